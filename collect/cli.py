@@ -1,0 +1,79 @@
+"""What every command shares: options, progress, and a user's mistake as one sentence."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import tyro
+from rich import progress as columns
+from rich.console import Console
+
+Options = TypeVar("Options")
+
+stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class UserError(ValueError):
+    """A mistake that the user can mend. The message is one sentence: the cause, then the mend."""
+
+
+def run(options: type[Options], main: Callable[[Options], None]) -> None:
+    """Read the dataclass `options` from the command line and give it to `main`."""
+    try:
+        main(tyro.cli(options))
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        stderr.print("Interrupted.")
+        sys.exit(130)
+
+
+def require(condition: object, message: str) -> None:
+    """Raise `UserError` unless `condition` holds."""
+    if not condition:
+        raise UserError(message)
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports of an optional feature: a missing package names its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{error.name} is not installed; run `pip install '.[{name}]'` in the gatelens folder."
+        ) from error
+
+
+@contextmanager
+def progress(what: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Show progress and time left on standard error. Yields `advance(count)`."""
+    bar = columns.Progress(
+        columns.TextColumn("{task.description}", markup=False),
+        columns.BarColumn(),
+        columns.MofNCompleteColumn(),
+        columns.TimeRemainingColumn(elapsed_when_finished=True),
+        console=stderr,
+        refresh_per_second=2,
+        redirect_stdout=False,
+    )
+    task = bar.tasks[bar.add_task(what, total=total, completed=done)]
+
+    def advance(count: int) -> None:
+        tenth = 10 * task.completed // total
+        bar.advance(task.id, count)
+        # A log file cannot redraw a bar, so it gets a line for each tenth of the work.
+        if not stderr.is_terminal and tenth < 10 * task.completed // total < 10:
+            left = task.time_remaining
+            line = f"{what} {task.completed:.0f}/{total}"
+            stderr.print(line if left is None else f"{line}, {left:.0f} s left")
+
+    with bar:
+        yield advance
+
+
+def next_command(module: str, *arguments: object) -> None:
+    """End a command by showing the one that comes next."""
+    stderr.print("Next: " + shlex.join(["python", "-m", module, *map(str, arguments)]))

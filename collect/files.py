@@ -1,0 +1,57 @@
+"""Files that appear whole or not at all, in folders that one command fills at a time."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from collect.cli import UserError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden temporary path that becomes `path` once it is complete and on the disk."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Make `folder` and keep other commands out of it. The lock dies with its process."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        raise UserError(
+            f"another command is writing to {folder}; wait for it or choose another --out."
+        ) from error
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        for leftover in folder.glob(f".*{PARTIAL}"):  # of a command that was killed
+            leftover.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+def _unwritable(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"cannot write {path} ({error.strerror or error}); "
+        "mend that and run the command again, or choose another --out."
+    )

@@ -1,0 +1,19 @@
+"""The shard format, which every source writes and the learner and the analysis read."""
+
+from collect.shards.layout import FORMAT_VERSION, MAX_BYTES, MAX_FRAMES, MAX_SIDE
+from collect.shards.reading import Shard, open_folder, shard_paths, to_rgb
+from collect.shards.writing import Episode, PackedFrames, write
+
+__all__ = [
+    "FORMAT_VERSION",
+    "MAX_BYTES",
+    "MAX_FRAMES",
+    "MAX_SIDE",
+    "Episode",
+    "PackedFrames",
+    "Shard",
+    "open_folder",
+    "shard_paths",
+    "to_rgb",
+    "write",
+]

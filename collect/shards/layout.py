@@ -1,0 +1,77 @@
+"""What a shard may hold: the version, the limits and the shape of each dataset."""
+
+import json
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from collect.cli import require
+
+FORMAT_VERSION = 1
+
+MAX_SIDE = 2048
+MAX_FRAMES = 1_000_000
+MAX_PAIRS = 10 * MAX_FRAMES
+MAX_BYTES = 16 * 2**30  # of a shard's frames, uncompressed
+MAX_CHUNK_BYTES = 2**30
+
+CHUNK_BYTES = 2**20  # larger chunks compress no better and make scattered reads dearer
+
+
+def check_frames(path: Path, shape: tuple[int, ...]) -> None:
+    """Refuse frames of this shape if they are not pictures or are past the limits."""
+    require(
+        len(shape) >= 3 and shape[3:] in [(), (3,)] and min(shape) > 0,
+        f"{path} has frames of shape {shape}; store them as (N, H, W) or (N, H, W, 3).",
+    )
+    require(
+        max(shape[1:3]) <= MAX_SIDE,
+        f"{path} has frames of {shape[1]}x{shape[2]}, past the limit of {MAX_SIDE} a side; "
+        "scale them down.",
+    )
+    require(
+        shape[0] <= MAX_FRAMES and math.prod(shape) <= MAX_BYTES,
+        f"{path} has {shape[0]:,} frames in {math.prod(shape) / 2**30:.1f} GiB, past a shard's "
+        f"limit of {MAX_FRAMES:,} frames and {MAX_BYTES >> 30} GiB; split it.",
+    )
+
+
+def checked_dataset(path: Path, file: h5py.File, name: str, length: int = 0) -> h5py.Dataset:
+    """The dataset `name` of a shard of `length` frames, checked before any of it is read."""
+    require(name in file, f"{path} has no `{name}`, so it is not a whole shard; move it away.")
+    data = file[name]
+    require(
+        isinstance(data, h5py.Dataset) and data.shape,
+        f"`{name}` in {path} is not an array; write it as docs/shards.md describes.",
+    )
+    kind, rows = data.dtype.kind, data.shape[0]
+    match name:
+        case "frames":
+            check_frames(path, data.shape)
+            wanted, valid = "uint8", data.dtype == "uint8"
+        case "palette" | "ram":
+            shape = (256, 3) if name == "palette" else (length, 128)
+            wanted, valid = f"uint8 {shape}", data.dtype == "uint8" and data.shape == shape
+        case "pairs":
+            wanted = f"integers (M, 2), with M at most {MAX_PAIRS:,}"
+            valid = kind in "iu" and data.shape[1:] == (2,) and rows <= MAX_PAIRS
+        case "episode":
+            wanted, valid = f"integers ({length},)", kind in "iu" and data.shape == (length,)
+        case _:
+            wanted, valid = f"numbers ({length},)", kind in "biuf" and data.shape == (length,)
+    if not valid:
+        require(False, f"`{name}` in {path} is {data.dtype} {data.shape}; store it as {wanted}.")
+    require(
+        math.prod(data.chunks or ()) * data.dtype.itemsize <= MAX_CHUNK_BYTES,
+        f"`{name}` in {path} has chunks past the limit of 1 GiB; store it in smaller ones.",
+    )
+    return data
+
+
+def text_checksum(attrs: dict[str, Any]) -> int:
+    """Of the text attributes, the only part of a shard that HDF5 and gzip leave unguarded."""
+    text = {name: value for name, value in attrs.items() if isinstance(value, str | list)}
+    return zlib.crc32(json.dumps(text, sort_keys=True).encode())

@@ -1,0 +1,244 @@
+"""Reading shards. Whatever is wrong with a file becomes one sentence that names it."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import h5py
+import numpy as np
+from isal import igzip_lib
+
+from collect.cli import UserError, require
+from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, checked_dataset, text_checksum
+
+MEND = "copy it again, or delete it and collect again"
+
+
+class Shard:
+    """One checked file. It holds no open handle, so it is safe across threads and processes."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        with self._open() as file:
+            self.attrs = self._attributes(file)
+            frames = checked_dataset(self.path, file, "frames")
+            self.length: int = frames.shape[0]
+            self.frame_shape: tuple[int, ...] = frames.shape[1:]
+            self.size: tuple[int, int] = frames.shape[1:3]
+            self.chunk: int = (
+                frames.chunks[0]
+                if frames.chunks
+                else max(1, CHUNK_BYTES // math.prod(self.frame_shape))
+            )
+            episode = checked_dataset(self.path, file, "episode", self.length)[:]
+            self.episodes: tuple[int, ...] = tuple(np.unique(episode).tolist())
+            names = list(file)
+            self.factor_names = tuple[str, ...](file["factors"] if "factors" in names else ())
+            self.has_ram = "ram" in names
+            self.has_palette = "palette" in names
+            self._as_written = self.attrs.get("frames_bytes") == frames.id.get_storage_size()
+        require(
+            not (self.has_palette and len(self.frame_shape) == 3),
+            f"{self.path} has both RGB frames and a palette; store one or the other.",
+        )
+
+    def __repr__(self) -> str:
+        return f"Shard({str(self.path)!r})"
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the frames and pairs. A file that we did not write is named by all its bytes."""
+        if self._as_written and "digest" in self.attrs:
+            return self.attrs["digest"]
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @cached_property
+    def palette(self) -> np.ndarray | None:
+        return self.array("palette") if self.has_palette else None
+
+    def array(self, name: str) -> np.ndarray:
+        """A whole dataset, such as "pairs", "episode", "ram" or "factors/lives"."""
+        with self._open() as file:
+            values = checked_dataset(self.path, file, name, self.length)[:]
+            if name == "pairs":
+                episode = file["episode"][:]
+                require(
+                    ((values >= 0) & (values < self.length)).all()
+                    and (episode[values[:, 0]] == episode[values[:, 1]]).all(),
+                    f"{self.path} has pairs that leave its frames or cross episodes; "
+                    "pair rows of one episode only.",
+                )
+        return values
+
+    def stored(self, rows: np.ndarray) -> np.ndarray:
+        """The frames at `rows`, in any order, as they are stored: indices, grey or RGB."""
+        rows = np.asarray(rows, np.int64)
+        if ((rows < 0) | (rows >= self.length)).any():
+            raise IndexError(f"{self.path} has rows 0 to {self.length - 1}")
+        frames = np.empty((*rows.shape, *self.frame_shape), np.uint8)
+        numbers, offsets = np.divmod(rows, self.chunk)
+        for number, block in self._blocks(np.unique(numbers).tolist()):
+            wanted = numbers == number
+            for place in zip(*wanted.nonzero(), strict=True):
+                frames[place] = block[offsets[place]]
+        return frames
+
+    def rgb(self, rows: np.ndarray) -> np.ndarray:
+        """The frames at `rows` as uint8 (n, H, W, 3)."""
+        return to_rgb(self.stored(rows), self.palette)
+
+    def verify(self) -> None:
+        """Read everything, and so check every checksum."""
+        for _ in self._blocks(list(range(math.ceil(self.length / self.chunk)))):
+            pass
+        with self._open() as file:
+            extras = [name for name in ["palette", "ram", "action", "reward"] if name in file]
+        for name in ["pairs", *extras, *(f"factors/{name}" for name in self.factor_names)]:
+            self.array(name)
+
+    def _blocks(self, numbers: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """The frames of each of these chunks."""
+        if self._extents is None:
+            with self._open() as file:
+                for number in numbers:
+                    yield number, file["frames"][number * self.chunk : (number + 1) * self.chunk]
+            return
+        shape = (self.chunk, *self.frame_shape)
+        with self._damage(), self.path.open("rb", buffering=0) as raw:
+            for number in numbers:
+                start, size = self._extents[number].tolist()
+                raw.seek(start)
+                # One spare byte lets the stream reach its checksum, and stops one that runs on.
+                inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+                block = inflater.decompress(raw.read(size), math.prod(shape) + 1)
+                if not inflater.eof:
+                    raise ValueError("a chunk of frames has the wrong length")
+                yield number, np.frombuffer(block, np.uint8).reshape(shape)
+
+    @cached_property
+    def _extents(self) -> np.ndarray | None:
+        """Where each chunk lies, if all are whole frames in plain gzip: isal is 5 times as fast."""
+        with self._open() as file:
+            frames = file["frames"]
+            plain = (
+                frames.compression == "gzip" and frames.id.get_create_plist().get_nfilters() == 1
+            )
+            if not plain or frames.chunks[1:] != self.frame_shape or file.userblock_size:
+                return None
+            chunks: list[Any] = []
+            frames.id.chunk_iter(chunks.append)
+        if len(chunks) * self.chunk < self.length or any(chunk.filter_mask for chunk in chunks):
+            return None
+        return np.array([(chunk.byte_offset, chunk.size) for chunk in sorted(chunks)])
+
+    def _attributes(self, file: h5py.File) -> dict[str, Any]:
+        attrs = {name: np.asarray(value).tolist() for name, value in file.attrs.items()}
+        version = attrs.get("format_version")
+        require(
+            isinstance(version, int) and version >= 1,
+            f"{self.path} is an HDF5 file without a shard's format_version; move it away.",
+        )
+        require(
+            attrs["format_version"] <= FORMAT_VERSION,
+            f"{self.path} has format version {version}, newer than {FORMAT_VERSION}; "
+            "upgrade gatelens.",
+        )
+        if "text_checksum" in attrs and attrs["text_checksum"] != text_checksum(attrs):
+            raise ValueError("its attributes have changed since it was written")
+        return {"source": "video"} | attrs
+
+    @contextmanager
+    def _open(self) -> Iterator[h5py.File]:
+        # Shards never change, and locks fail on network file systems.
+        with self._damage(), h5py.File(self.path, "r", locking=False) as file:
+            yield file
+
+    @contextmanager
+    def _damage(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except FileNotFoundError as error:
+            raise UserError(f"{self.path} is missing; put it back or collect again.") from error
+        except PermissionError as error:
+            raise UserError(f"{self.path} may not be read; mend its permissions.") from error
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError, igzip_lib.error) as error:
+            raise UserError(f"{self.path} is {self._diagnose(error)}; {MEND}.") from error
+
+    def _diagnose(self, error: Exception) -> str:
+        if self.path.stat().st_size == 0:
+            return "empty"
+        if "truncated file" in str(error):
+            return "truncated"
+        if not h5py.is_hdf5(self.path):
+            return "not an HDF5 file"
+        return f"damaged ({error})"
+
+
+def to_rgb(stored: np.ndarray, palette: np.ndarray | None) -> np.ndarray:
+    """Stored frames (n, H, W) or (n, H, W, 3) as uint8 (n, H, W, 3)."""
+    if stored.ndim == 4:
+        return stored
+    rgb = np.empty((*stored.shape, 3), np.uint8)
+    if palette is None:
+        for grey, out in zip(stored, rgb, strict=True):
+            cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB, out)
+        return rgb
+    # One 32-bit look-up a pixel, a frame at a time to stay in the cache: 4 times NumPy's speed.
+    table = np.pad(palette, [(0, 0), (0, 1)]).view(np.int32)
+    for indices, out in zip(stored, rgb, strict=True):
+        rgba = cv2.LUT(indices, table).view(np.uint8).reshape(*indices.shape, 4)
+        cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, out)
+    return rgb
+
+
+def shard_paths(folder: Path) -> list[Path]:
+    """The shards of a folder, in order. Hidden files, such as macOS's `._x.h5`, are not shards."""
+    return sorted(path for path in folder.glob("[!.]*.h5") if not path.is_dir())
+
+
+def open_folder(folder: Path | str) -> list[Shard]:
+    """Every shard of a folder, checked to be of one kind and to share no episode."""
+    folder = Path(folder)
+    require(not folder.is_file(), f"{folder} is a file; name the folder that holds the shards.")
+    paths = shard_paths(folder)
+    require(
+        paths,
+        f"{folder} {'holds no shards' if folder.exists() else 'does not exist'}; "
+        "fill it with a command such as `python -m collect.breakout`.",
+    )
+    shards = [Shard(path) for path in paths]
+    first = _kind(shards[0])
+    owners: dict[int, Shard] = {}
+    for shard in shards:
+        for name, value in _kind(shard).items():
+            require(
+                value == first[name],
+                f"{folder} is mixed: {shard.path.name} has {name} {value} but {paths[0].name} "
+                f"has {first[name]}; keep each collection in its own folder.",
+            )
+        for episode in shard.episodes:
+            owner = owners.setdefault(episode, shard)
+            require(
+                owner is shard,
+                f"{shard.path} and {owner.path.name} both hold episode {episode}; "
+                "delete the copy, or keep each collection in its own folder.",
+            )
+    return shards
+
+
+def _kind(shard: Shard) -> dict[str, Any]:
+    """What the shards of a folder must agree on."""
+    return {name: shard.attrs.get(name) for name in ["source", "game", "frame_skip"]} | {
+        "frames of shape": shard.frame_shape,
+        "a palette": shard.has_palette,
+        "RAM": shard.has_ram,
+        "factors": sorted(shard.factor_names),
+    }

@@ -1,0 +1,135 @@
+"""Writing a shard: standard gzip chunks, deflated by isal and handed to HDF5 ready-made."""
+
+import hashlib
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from isal import isal_zlib
+
+from collect.files import atomic
+from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, check_frames, text_checksum
+
+VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "numpy"]}
+
+
+class PackedFrames:
+    """Frames that are compressed as they arrive, so that a long episode takes little memory."""
+
+    def __init__(self, frame_shape: tuple[int, ...]) -> None:
+        rows = max(1, round(CHUNK_BYTES / math.prod(frame_shape)))
+        self.block = np.zeros((rows, *frame_shape), np.uint8)
+        self.chunks: list[bytes] = []
+        self.hash = hashlib.sha256(repr(frame_shape).encode())
+        self.length = 0
+
+    def __len__(self) -> int:
+        return self.length
+
+    def append(self, frame: np.ndarray) -> None:
+        row = self.length % len(self.block)
+        self.block[row] = frame
+        self.length += 1
+        if row == len(self.block) - 1:
+            self._deflate()
+
+    def store(self, file: h5py.File) -> h5py.Dataset:
+        if len(self.chunks) * len(self.block) < self.length:
+            self._deflate()
+        shape = self.block.shape[1:]
+        data = file.create_dataset(
+            "frames",
+            (self.length, *shape),
+            np.uint8,
+            maxshape=(len(self.chunks) * len(self.block), *shape),
+            chunks=self.block.shape,
+            compression="gzip",
+        )
+        for number, chunk in enumerate(self.chunks):
+            data.id.write_direct_chunk((number * len(self.block), *[0] * len(shape)), chunk)
+        return data
+
+    def _deflate(self) -> None:
+        self.chunks.append(isal_zlib.compress(self.block.data, 1))
+        # SHA-256 of the pixels themselves would cost more than compressing them.
+        self.hash.update(isal_zlib.crc32(self.block.data).to_bytes(4))
+
+
+@dataclass
+class Episode:
+    """Frames that belong together, and are held out together."""
+
+    id: int
+    frames: np.ndarray | PackedFrames
+    """uint8 (N, H, W) or (N, H, W, 3). Packed frames take a shard to themselves."""
+    pairs: np.ndarray | None = None
+    """Rows (M, 2) of this episode's frames; by default each frame and the next."""
+    factors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Other datasets with a row per frame: `ram`, `action`, `reward`."""
+
+
+def write(
+    path: Path,
+    episodes: Sequence[Episode],
+    attrs: Mapping[str, Any],
+    palette: np.ndarray | None = None,
+) -> None:
+    """Write one shard, atomically. `attrs` holds text, numbers and lists; None is left out."""
+    frames = _pack(episodes)
+    check_frames(path, (len(frames), *frames.block.shape[1:]))
+    arrays = _arrays(episodes) | ({} if palette is None else {"palette": palette})
+
+    # Built in memory, as HDF5 does not survive a full disk. Version 1.10 checksums its indices.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110")) as file:
+        frames_bytes = frames.store(file).id.get_storage_size()
+        file.create_group("factors", track_order=True)
+        for name, values in arrays.items():
+            file.create_dataset(name, data=values, shuffle=True, compression="gzip")
+        digest = hashlib.sha256(frames.hash.digest() + arrays["pairs"].tobytes()).hexdigest()
+        stored = {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in {**attrs, **VERSIONS}.items()
+            if value is not None
+        }
+        stored |= {"format_version": FORMAT_VERSION, "digest": digest, "frames_bytes": frames_bytes}
+        file.attrs.update(stored | {"text_checksum": text_checksum(stored)})
+    with atomic(path) as partial:
+        partial.write_bytes(image.getbuffer())
+
+
+def _pack(episodes: Sequence[Episode]) -> PackedFrames:
+    first = episodes[0].frames
+    if isinstance(first, PackedFrames):
+        assert len(episodes) == 1
+        return first
+    packed = PackedFrames(first.shape[1:])
+    for episode in episodes:
+        assert isinstance(episode.frames, np.ndarray) and episode.frames.dtype == np.uint8
+        for frame in episode.frames:
+            packed.append(frame)
+    return packed
+
+
+def _arrays(episodes: Sequence[Episode]) -> dict[str, np.ndarray]:
+    """Every dataset but the frames, with the episodes end to end."""
+    parts, start = [], 0
+    for episode in episodes:
+        rows = np.arange(len(episode.frames))
+        pairs = np.stack([rows[:-1], rows[1:]], 1) if episode.pairs is None else episode.pairs
+        part = {
+            "pairs": np.asarray(pairs, np.int32) + start,
+            "episode": np.full(len(rows), episode.id, np.int64),
+        }
+        for name, values in episode.factors.items():
+            part[f"factors/{name}"] = np.asarray(values, np.float64)
+        parts.append(part | dict(episode.extras))
+        start += len(rows)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -3,10 +3,12 @@
 import json
 import math
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from collect.cli import require
 
@@ -69,6 +71,11 @@ def checked_dataset(path: Path, file: h5py.File, name: str, length: int = 0) -> 
         f"`{name}` in {path} has chunks past the limit of 1 GiB; store it in smaller ones.",
     )
     return data
+
+
+def plain_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """Attributes as they come back from a shard: text, numbers and lists, and no None."""
+    return {name: np.asarray(value).tolist() for name, value in attrs.items() if value is not None}
 
 
 def text_checksum(attrs: dict[str, Any]) -> int:

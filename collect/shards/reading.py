@@ -14,9 +14,24 @@ import numpy as np
 from isal import igzip_lib
 
 from collect.cli import UserError, require
-from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, checked_dataset, text_checksum
+from collect.shards.layout import (
+    CHUNK_BYTES,
+    FORMAT_VERSION,
+    checked_dataset,
+    plain_attrs,
+    text_checksum,
+)
 
-MEND = "copy it again, or delete it and collect again"
+
+class DamagedShard(UserError):
+    """A file that is cut short or fails a checksum."""
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(path, fault)
+        self.path, self.fault = path, fault
+
+    def __str__(self) -> str:
+        return f"{self.path} is {self.fault}; copy it again, or repeat the command that made it."
 
 
 class Shard:
@@ -138,7 +153,7 @@ class Shard:
         return np.array([(chunk.byte_offset, chunk.size) for chunk in sorted(chunks)])
 
     def _attributes(self, file: h5py.File) -> dict[str, Any]:
-        attrs = {name: np.asarray(value).tolist() for name, value in file.attrs.items()}
+        attrs = plain_attrs(file.attrs)
         version = attrs.get("format_version")
         require(
             isinstance(version, int) and version >= 1,
@@ -170,7 +185,7 @@ class Shard:
         except PermissionError as error:
             raise UserError(f"{self.path} may not be read; mend its permissions.") from error
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, igzip_lib.error) as error:
-            raise UserError(f"{self.path} is {self._diagnose(error)}; {MEND}.") from error
+            raise DamagedShard(self.path, self._diagnose(error)) from error
 
     def _diagnose(self, error: Exception) -> str:
         if self.path.stat().st_size == 0:

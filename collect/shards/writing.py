@@ -14,7 +14,13 @@ import numpy as np
 from isal import isal_zlib
 
 from collect.files import atomic
-from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, check_frames, text_checksum
+from collect.shards.layout import (
+    CHUNK_BYTES,
+    FORMAT_VERSION,
+    check_frames,
+    plain_attrs,
+    text_checksum,
+)
 
 VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "numpy"]}
 
@@ -73,6 +79,8 @@ class Episode:
     factors: Mapping[str, np.ndarray] = field(default_factory=dict)
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Other datasets with a row per frame: `ram`, `action`, `reward`."""
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """Facts that are not settings, such as how a game ended. They become the shard's attributes."""
 
 
 def write(
@@ -82,27 +90,30 @@ def write(
     palette: np.ndarray | None = None,
 ) -> None:
     """Write one shard, atomically. `attrs` holds text, numbers and lists; None is left out."""
+    with atomic(path) as partial:
+        partial.write_bytes(encode(path, episodes, attrs, palette))
+
+
+def encode(
+    path: Path, episodes: Sequence[Episode], attrs: Mapping[str, Any], palette: np.ndarray | None
+) -> bytes:
+    """The bytes of the shard at `path`, built in memory: HDF5 does not survive a full disk."""
     frames = _pack(episodes)
     check_frames(path, (len(frames), *frames.block.shape[1:]))
     arrays = _arrays(episodes) | ({} if palette is None else {"palette": palette})
 
-    # Built in memory, as HDF5 does not survive a full disk. Version 1.10 checksums its indices.
     image = io.BytesIO()
+    # From version 1.10 on, HDF5 checksums its own headers and indices.
     with h5py.File(image, "w", libver=("v110", "v110")) as file:
         frames_bytes = frames.store(file).id.get_storage_size()
         file.create_group("factors", track_order=True)
         for name, values in arrays.items():
             file.create_dataset(name, data=values, shuffle=True, compression="gzip")
         digest = hashlib.sha256(frames.hash.digest() + arrays["pairs"].tobytes()).hexdigest()
-        stored = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in {**attrs, **VERSIONS}.items()
-            if value is not None
-        }
+        stored = plain_attrs({**episodes[0].attrs, **attrs, **VERSIONS})
         stored |= {"format_version": FORMAT_VERSION, "digest": digest, "frames_bytes": frames_bytes}
         file.attrs.update(stored | {"text_checksum": text_checksum(stored)})
-    with atomic(path) as partial:
-        partial.write_bytes(image.getbuffer())
+    return image.getvalue()
 
 
 def _pack(episodes: Sequence[Episode]) -> PackedFrames:

@@ -59,7 +59,8 @@ def progress(what: str, total: int, done: int = 0) -> Iterator[Callable[[int], N
         refresh_per_second=2,
         redirect_stdout=False,
     )
-    task = bar.tasks[bar.add_task(what, total=total, completed=done)]
+    bar.add_task(what, total=total, completed=done)
+    (task,) = bar.tasks
 
     def advance(count: int) -> None:
         tenth = 10 * task.completed // total

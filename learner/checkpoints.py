@@ -1,0 +1,62 @@
+"""What resuming needs. The last two checkpoints are kept, in case the newer one is damaged."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from collect.cli import UserError, stderr
+from learner import tensors
+from learner.autoencoder import GatedAutoencoder
+from learner.networks import NETWORKS
+from learner.settings import Settings
+
+
+@dataclass
+class Checkpoint:
+    model: GatedAutoencoder
+    step: int = 0
+    seconds: float = 0.0
+    moments: dict[int, dict[str, torch.Tensor]] | None = None
+    """The optimiser's state for each parameter."""
+
+    def save(self, path: Path) -> None:
+        state = dict(self.model.state_dict())
+        for index, moments in (self.moments or {}).items():
+            state |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
+        notes = {"shape": self.model.network.shape, "step": self.step, "seconds": self.seconds}
+        tensors.save(path, state, notes)
+
+    @classmethod
+    def load(cls, path: Path, settings: Settings) -> "Checkpoint":
+        state, notes = tensors.load(path)
+        moments: dict[int, dict[str, Any]] = {}
+        for key in [key for key in state if key.startswith("optimiser.")]:
+            _, index, name = key.split(".")
+            moments.setdefault(int(index), {})[name] = state.pop(key)
+        with torch.random.fork_rng([]):  # building a network draws random weights
+            model = GatedAutoencoder(NETWORKS[settings.network](**notes["shape"]), settings)
+        model.load_state_dict(state)
+        return cls(model, notes["step"], notes["seconds"], moments)
+
+
+def paths(folder: Path) -> list[Path]:
+    """A run's checkpoints, newest first."""
+    return sorted(folder.glob("checkpoint-*.safetensors"), reverse=True)
+
+
+def add(folder: Path, checkpoint: Checkpoint) -> None:
+    path = folder / f"checkpoint-{checkpoint.step:09}.safetensors"
+    checkpoint.save(path)
+    for old in [each for each in paths(folder) if each < path][1:]:
+        old.unlink()
+
+
+def latest(folder: Path, settings: Settings) -> Checkpoint | None:
+    for path in paths(folder):
+        try:
+            return Checkpoint.load(path, settings)
+        except UserError:
+            stderr.print(f"{path} is damaged, so the steps that led to it are done again.")
+    return None

@@ -1,0 +1,66 @@
+"""Fitting training to the machine: the device, threads, precision and `torchrun`."""
+
+import os
+import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import joblib
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+
+from collect.cli import UserError
+
+
+def limit_threads() -> None:
+    """torch counts the host's cores; a container may be allowed fewer."""
+    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        local_rank = os.environ.get("LOCAL_RANK", 0)
+        name = f"cuda:{local_rank}" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UserError(f"--device {name} is not available here; use --device cpu.") from error
+
+
+def bfloat16_is_faster(device: torch.device) -> bool:
+    """Timed, since processors without it emulate it, and are then tens of times slower."""
+    if device.type != "cpu":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+    def seconds(dtype: torch.dtype) -> float:
+        pictures, kernel = (
+            torch.ones(8, 32, 32, 32, dtype=dtype),
+            torch.ones(32, 32, 4, 4, dtype=dtype),
+        )
+        return min(timeit.repeat(lambda: F.conv2d(pictures, kernel), number=1, repeat=5))
+
+    return 1.5 * seconds(torch.bfloat16) < seconds(torch.float32)
+
+
+@contextmanager
+def training_on(device: torch.device) -> Iterator[tuple[int, int]]:
+    """Set this process up to train. Yields its rank and the number of processes."""
+    limit_threads()
+    cv2.setNumThreads(0)  # frames are too small to share out, and its idle threads spin
+    torch.set_flush_denormal(True)
+    # On the CPU, a resumed run must end with the weights of an unbroken one.
+    torch.use_deterministic_algorithms(device.type == "cpu")
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    if not dist.is_available() or not dist.is_torchelastic_launched():
+        yield 0, 1
+        return
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield dist.get_rank(), dist.get_world_size()
+    finally:
+        dist.destroy_process_group()

@@ -1,0 +1,115 @@
+"""The training loop that every preset goes through."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.tensorboard import SummaryWriter
+
+from collect.cli import progress, require, stderr
+from learner import checkpoints, hardware
+from learner.autoencoder import GatedAutoencoder
+from learner.checkpoints import Checkpoint
+from learner.gate import top_weight
+from learner.networks import NETWORKS
+from learner.pairs import Pairs
+from learner.run import LOGS, WEIGHTS
+from learner.settings import Settings
+
+# Below the first, the noise on a hundred still units drowns the one that moved. Below the
+# last, heads with nothing to choose between stay soft.
+FIRST_GAMMA, LAST_GAMMA = 4.0, 4000.0
+WARM_UP = 50  # steps
+LOG_EVERY = 10  # steps
+SAVE_EVERY = 20.0  # seconds
+
+
+def gamma_at(step: int, settings: Settings) -> float:
+    if settings.gamma_slope is not None:
+        return min(1 + settings.gamma_slope * step / 10_000, 100)
+    return FIRST_GAMMA * (LAST_GAMMA / FIRST_GAMMA) ** (((step + 1) / settings.steps) ** 3)
+
+
+def rate_at(step: int, settings: Settings) -> float:
+    if settings.optimiser == "rmsprop":
+        return settings.learning_rate
+    return settings.learning_rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / settings.steps))
+
+
+def make_optimiser(model: GatedAutoencoder, settings: Settings) -> torch.optim.Optimizer:
+    if settings.optimiser == "rmsprop":
+        return torch.optim.RMSprop(model.parameters(), alpha=0.95)
+    return torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+
+
+def train(
+    folder: Path, pairs: Pairs, settings: Settings, device: torch.device, rank: int, ranks: int
+) -> GatedAutoencoder:
+    """Train from the latest checkpoint in `folder`, or from the start. Only rank 0 writes."""
+    began = time.monotonic()
+    state = checkpoints.latest(folder, settings)
+    if state is None:
+        stderr.print("Looking at a sample of the pairs, to start from.")
+        torch.manual_seed(settings.seed)
+        state = Checkpoint(
+            GatedAutoencoder(NETWORKS[settings.network].start(pairs, settings), settings)
+        )
+    began -= state.seconds
+    model = state.model.to(device)
+    optimiser = make_optimiser(model, settings)
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state.moments or {}})
+    shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
+    low_precision = model.network.dense and hardware.bfloat16_is_faster(device)
+
+    with ExitStack() as stack:
+        batches = pairs.batches(settings.batch, model.network.size, state.step, rank, ranks)
+        stack.enter_context(closing(batches))
+        if rank == 0:
+            log = stack.enter_context(SummaryWriter(str(folder / LOGS)))
+            advance = stack.enter_context(progress("Training", settings.steps, state.step))
+        saved = -np.inf
+        for step in range(state.step, settings.steps):
+            # Noise depends on the step alone, so a checkpoint needs no generator's state.
+            torch.manual_seed(
+                int(np.random.SeedSequence([settings.seed, step, rank]).generate_state(1)[0])
+            )
+            frames = torch.from_numpy(next(batches)).to(device)
+            gamma = gamma_at(step, settings)
+            with torch.autocast(device.type, torch.bfloat16, enabled=low_precision):
+                terms, weights = shared(frames, gamma)
+            loss = torch.stack(list(terms.values())).sum()
+            optimiser.zero_grad()
+            loss.backward()
+            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 3.0)
+            require(
+                (loss + norm).isfinite(),
+                f"the loss is not finite at step {step}, so training stopped with the last good "
+                f"checkpoint in {folder}; lower --learning-rate in a new run.",
+            )
+
+            # Saved before the update: these weights have just given a finite loss.
+            if rank == 0 and time.monotonic() - saved > SAVE_EVERY:
+                saved = time.monotonic()
+                moments = optimiser.state_dict()["state"]
+                checkpoints.add(folder, Checkpoint(model, step, saved - began, moments))
+                log.flush()
+            optimiser.param_groups[0]["lr"] = rate_at(step, settings)
+            optimiser.step()
+
+            if rank == 0:
+                advance(1)
+            if rank == 0 and (step % LOG_EVERY == 0 or step == settings.steps - 1):
+                for name, term in {"total": loss, **terms}.items():
+                    log.add_scalar(f"loss/{name}", term.item(), step)
+                if weights is not None:
+                    log.add_scalar("gate/gamma", gamma, step)
+                    log.add_scalar("gate/top weight", top_weight(weights).item(), step)
+
+    if rank == 0:
+        Checkpoint(model, settings.steps, time.monotonic() - began).save(folder / WEIGHTS)
+        for path in checkpoints.paths(folder):
+            path.unlink()
+    return model

@@ -1,0 +1,117 @@
+"""A trained model with NumPy in and out."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from collect.cli import require
+from collect.shards import to_rgb
+from learner import hardware
+from learner.autoencoder import GatedAutoencoder
+from learner.checkpoints import Checkpoint
+from learner.gate import swap
+from learner.pairs import resized
+from learner.run import WEIGHTS, Run
+from learner.settings import Settings
+
+
+class Model:
+    """Takes any number of frames or codes, and works through them in batches."""
+
+    def __init__(self, module: GatedAutoencoder, run: Run, device: torch.device) -> None:
+        self.module = module.to(device).eval()
+        self.run, self.device, self.size = run, device, run.size
+        self.unit_names = module.network.unit_names
+        self.units = len(self.unit_names)
+        self.heads = module.gate.heads if module.gate else 0
+
+    def encode(self, frames: ArrayLike) -> NDArray[np.float32]:
+        """uint8 (N, H, W, 3), or grey (N, H, W) -> float32 (N, units)."""
+        frames, network = np.asarray(frames), self.module.network
+        require(
+            frames.dtype == np.uint8 and frames.shape[1:] in [self.size, (*self.size, 3)],
+            f"frames are {frames.dtype} {frames.shape}; give uint8 (N, {self.size[0]}, "
+            f"{self.size[1]}, 3), as the model was trained on.",
+        )
+
+        def encode(batch: NDArray) -> NDArray:
+            rgb = to_rgb(resized(np.ascontiguousarray(batch), network.size), None)
+            return network.observe(self._tensor(rgb)).code.cpu().numpy()
+
+        return self._batched(encode, frames, np.empty((len(frames), self.units), np.float32))
+
+    def decode(self, codes: ArrayLike) -> NDArray[np.uint8]:
+        """(N, units) -> uint8 (N, H, W, 3)."""
+        codes = np.asarray(codes, np.float32)
+        require(
+            codes.shape[1:] == (self.units,) and np.isfinite(codes).all(),
+            f"codes have shape {codes.shape}; give finite numbers of shape (N, {self.units}).",
+        )
+
+        def decode(batch: NDArray) -> NDArray:
+            frames = self.module.network.decode(self._tensor(batch))
+            return resized(frames.contiguous().cpu().numpy(), self.size)
+
+        return self._batched(decode, codes, np.empty((len(codes), *self.size, 3), np.uint8))
+
+    def gates(self, previous: ArrayLike, current: ArrayLike) -> NDArray[np.int64]:
+        """Two batches of frames -> (N, heads): the unit that each head took, or -1 for none."""
+
+        def taken(codes: NDArray) -> NDArray:
+            weight, unit = self.module.weights(*self._tensor(codes).unbind(1)).max(dim=-1)
+            return unit.where(weight > 0, -1).cpu().numpy()
+
+        codes = self._encode_pairs(previous, current)
+        return self._batched(taken, codes, np.empty((len(codes), self.heads), np.int64))
+
+    def predict(self, previous: ArrayLike, current: ArrayLike) -> NDArray[np.uint8]:
+        """The current frames, drawn from the previous code and the gated units of their own."""
+
+        def mix(codes: NDArray) -> NDArray:
+            before, after = self._tensor(codes).unbind(1)
+            mixed = swap(before, after, self.module.weights(before, after)) if self.heads else after
+            return mixed.cpu().numpy()
+
+        codes = self._encode_pairs(previous, current)
+        return self.decode(self._batched(mix, codes, np.empty_like(codes[:, 0])))
+
+    def untrained(self, seed: int = 0) -> "Model":
+        """The same architecture with random weights: the control for any claim about this one."""
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            module = GatedAutoencoder(self.module.network.untrained(), self.module.settings)
+        return Model(module, self.run, self.device)
+
+    def _encode_pairs(self, previous: ArrayLike, current: ArrayLike) -> NDArray:
+        before, after = self.encode(previous), self.encode(current)
+        require(
+            len(before) == len(after),
+            f"there are {len(before)} previous and {len(after)} current frames; pair them up.",
+        )
+        return np.stack([before, after], axis=1)
+
+    def _tensor(self, array: NDArray) -> Tensor:
+        return torch.from_numpy(np.require(array, requirements="CW")).to(self.device)
+
+    @torch.no_grad()
+    def _batched(
+        self, work: Callable[[NDArray], NDArray], inputs: NDArray, out: NDArray
+    ) -> NDArray:
+        batch = self.module.network.batch
+        for first in range(0, len(inputs), batch):
+            out[first : first + batch] = work(inputs[first : first + batch])
+        return out
+
+
+def load(path: Path | str, device: str = "auto") -> Model:
+    """Open a finished run. Nothing in it is unpickled."""
+    run = Run(path)
+    require(run.finished, f"{run.path} has not finished; run its learner.train command again.")
+    hardware.limit_threads()
+    state = Checkpoint.load(run.path / WEIGHTS, Settings(**run.settings))
+    run.seconds = state.seconds
+    return Model(state.model, run, hardware.find_device(device))

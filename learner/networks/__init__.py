@@ -1,0 +1,11 @@
+"""Encoders with their decoders. A new one is a `Network` and a line in `NETWORKS`."""
+
+from learner.networks.base import Network
+from learner.networks.dense import ConvNetwork, PaperNetwork
+from learner.networks.scene import SceneNetwork
+
+NETWORKS: dict[str, type[Network]] = {
+    "scene": SceneNetwork,
+    "conv": ConvNetwork,
+    "paper": PaperNetwork,
+}

@@ -1,0 +1,134 @@
+"""Networks that look at every pixel and draw every pixel: the paper's, and the usual small one."""
+
+import math
+from itertools import pairwise
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from learner.gate import Code
+from learner.networks.base import Frames, Network, Observation
+from learner.pairs import Pairs
+from learner.settings import Settings
+
+
+class DenseNetwork(Network):
+    """`encoder` gives each unit's value and, if twice as wide, its log variance. `decoder` gives
+    logits, which are scored by binary cross-entropy with extra weight on changed pixels."""
+
+    encoder: nn.Module
+    decoder: nn.Module
+    dense = True
+    pixel_weight = 1.0
+
+    def __init__(
+        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
+    ) -> None:
+        super().__init__()
+        self.shape = {"units": units, "size": size, "grey": grey, "changed_weight": changed_weight}
+        self.size, self.channels = (size[0], size[1]), 1 if grey else 3
+        self.unit_names = [f"unit {i}" for i in range(units)]
+        self.changed_weight = changed_weight
+
+    def pictures(self, frames: Frames) -> Tensor:
+        """(batch, channels, height, width) between 0 and 1. Channels stay last in memory."""
+        return frames[..., : self.channels].permute(0, 3, 1, 2) / 255
+
+    def observe(self, frames: Frames) -> Observation:
+        pictures = self.pictures(frames)
+        output = self.encoder(pictures).float()
+        units = len(self.unit_names)
+
+        def error(code: Code, rows: Tensor) -> Tensor:
+            weight = None
+            if self.changed_weight:
+                changed = torch.ne(*pictures.chunk(2)).any(dim=1, keepdim=True)
+                weight = 1 + self.changed_weight * changed[rows % len(changed)]
+            logits = self.decoder(code).float()
+            loss = F.binary_cross_entropy_with_logits(
+                logits, pictures[rows], weight, reduction="none"
+            )
+            return self.pixel_weight * loss.sum(dim=(1, 2, 3))
+
+        return Observation(output[:, :units], output[:, -units:], error)
+
+    def decode(self, code: Code) -> Frames:
+        pictures = (255 * self.decoder(code).sigmoid()).round().to(torch.uint8)
+        return pictures.permute(0, 2, 3, 1).expand(-1, -1, -1, 3)
+
+
+class ConvNetwork(DenseNetwork):
+    """The network of the disentanglement literature (Burgess et al. 2018), on 64x64 frames."""
+
+    def __init__(
+        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
+    ) -> None:
+        super().__init__(units, size, grey, changed_weight)
+        maps = [self.channels, 32, 32, 32, 32]
+        seed = (32, size[0] // 16, size[1] // 16)
+        down = [m for a, b in pairwise(maps) for m in (nn.Conv2d(a, b, 4, 2, 1), nn.ReLU())]
+        up = [
+            m
+            for a, b in pairwise(maps[::-1])
+            for m in (nn.ReLU(), nn.ConvTranspose2d(a, b, 4, 2, 1))
+        ]
+        self.encoder = nn.Sequential(
+            *down,
+            nn.Flatten(),
+            nn.Linear(math.prod(seed), 256),
+            nn.ReLU(),
+            nn.Linear(256, 2 * units),
+        )
+        self.decoder = nn.Sequential(
+            nn.Linear(units, 256),
+            nn.ReLU(),
+            nn.Linear(256, math.prod(seed)),
+            nn.Unflatten(1, seed),
+            *up,
+        )
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                nn.init.kaiming_normal_(layer.weight)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+        return cls(16, (64, 64), pairs.grey, settings.changed_weight)
+
+
+class PaperNetwork(DenseNetwork):
+    """The network that the paper's authors ran."""
+
+    batch = 16
+
+    def __init__(
+        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
+    ) -> None:
+        super().__init__(units, size, grey, changed_weight)
+        self.pixel_weight = 1 / (self.channels * math.prod(size))
+        wide = 96 if grey else 72
+        down: list[nn.Module] = []
+        for a, b in pairwise([self.channels, wide, wide // 2, wide // 4]):
+            down += [nn.Conv2d(a, b, 5), nn.MaxPool2d(2), nn.ReLU()]
+        seen = math.prod((side - 28) // 8 for side in size) * (wide // 4)
+        self.encoder = nn.Sequential(*down, nn.Flatten(), nn.Linear(seen, units))
+
+        # Doubling and then losing 6, four times, makes a side of s 16 s - 90; we crop the rest.
+        rows, columns = (math.ceil((side + 90) / 16) for side in size)
+        up: list[nn.Module] = []
+        for a, b in pairwise([wide // 4, wide // 2, wide, wide, self.channels]):
+            up += [nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(a, b, 7)]
+        tall, broad = 16 * rows - 90 - size[0], 16 * columns - 90 - size[1]
+        crop = nn.ZeroPad2d((-(broad // 2), broad // 2 - broad, -(tall // 2), tall // 2 - tall))
+        seed = (wide // 4, rows, columns)
+        self.decoder = nn.Sequential(
+            nn.Linear(units, math.prod(seed)), nn.Unflatten(1, seed), *up[1:], crop
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+        height, width = (max(side, 36) for side in pairs.size_within(256))  # 36 pools down to 1
+        return cls(200, (height, width), pairs.grey, settings.changed_weight)

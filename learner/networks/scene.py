@@ -1,0 +1,97 @@
+"""The default network, for a camera that stands still: sprites in front of scenery.
+
+The code is x, y and size for each sprite, then one unit for each part of the scenery. Only the
+few pixels that the scenery does not explain go through a neural network, which makes it fast.
+"""
+
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from learner.gate import Code
+from learner.networks.base import Frames, Network, Observation
+from learner.networks.scenery import Scenery
+from learner.networks.sprites import Detector, Painter, SpriteCode
+from learner.pairs import Pairs
+from learner.settings import Settings
+
+
+class SceneNetwork(Network):
+    batch = 128
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(
+        self, size: tuple[int, int], sprites: int, window: tuple[int, int], parts: int, looks: int
+    ) -> None:
+        super().__init__()
+        self.shape = {
+            "size": size,
+            "sprites": sprites,
+            "window": window,
+            "parts": parts,
+            "looks": looks,
+        }
+        self.size, self.sprites = (size[0], size[1]), sprites
+        self.unit_names = [
+            f"sprite {i} {unit}" for i in range(sprites) for unit in ("x", "y", "size")
+        ]
+        self.unit_names += [f"part {i}" for i in range(parts)]
+        self.scenery = Scenery(size[0] * size[1], parts, looks)
+        self.detector = Detector(size, sprites, window)
+        self.painter = Painter(size, sprites, window)
+        self.log_variance = nn.Parameter(torch.full((len(self.unit_names),), -4.0))
+        self.register_buffer("centre", torch.zeros(len(self.unit_names)))
+        self.register_buffer("spread", torch.ones(len(self.unit_names)))
+
+    @classmethod
+    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+        from learner.start import fit_scene  # loading a run needs none of it
+
+        return fit_scene(cls, pairs)
+
+    def untrained(self) -> Self:
+        """Keeps the background and where the parts are, without which it could read nothing."""
+        control = super().untrained()
+        state = {name: value.cpu() for name, value in self.scenery.state_dict().items()}
+        inside = (state["part"] < self.shape["parts"])[:, None]
+        state["looks"] = control.scenery.looks.where(inside, state["looks"])
+        control.scenery.load_state_dict(state)
+        return control
+
+    def observe(self, frames: Frames) -> Observation:
+        look, look_errors, strangers = self.scenery.encode(frames)
+        code = torch.cat([self.detector(frames, strangers).flatten(1), look], dim=1)
+
+        def error(code: Code, rows: Tensor) -> Tensor:
+            """Squared error over that of the frame's own scenery alone, so good sprites make it
+            negative. Only their windows need drawing. Where two overlap, each is judged alone."""
+            sprites, parts = self._split(code)
+            pixels, colour, opacity = self.painter(sprites)
+            in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
+            target = F.embedding(in_batch, frames.view(-1, 3)) / 255
+            behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
+            added = colour - opacity * behind
+            gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
+            return gained + self.scenery.error(parts, look_errors[rows])
+
+        return Observation(code, self.log_variance.expand_as(code), error, self.centre, self.spread)
+
+    def decode(self, code: Code) -> Frames:
+        sprites, parts = self._split(code)
+        picture = self.scenery.decode(parts)
+        first = picture.shape[1] * torch.arange(len(code), device=code.device)[:, None]
+        flat = picture.view(-1, 3)
+        layers = zip(*(each.unbind(1) for each in self.painter(sprites)), strict=True)
+        for pixels, colour, opacity in layers:
+            shown = opacity[..., 0] > 0
+            pixels = (first + pixels)[shown]
+            painted = 255 * colour[shown] + (1 - opacity[shown]) * flat[pixels]
+            flat[pixels] = painted.round().clamp(0, 255).to(torch.uint8)
+        return picture.view(-1, *self.size, 3)
+
+    def _split(self, code: Code) -> tuple[SpriteCode, Code]:
+        units = 3 * self.sprites
+        return code[:, :units].reshape(len(code), self.sprites, 3), code[:, units:]

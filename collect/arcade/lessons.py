@@ -1,0 +1,83 @@
+"""How the small DQNs learn each game: what they see of RAM, and what they are rewarded for.
+
+Every function takes the RAM now and one step ago. What an agent sees is scaled to about -1 to 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Lesson:
+    senses: Callable[[bytes, bytes], list[float]]
+    reward: Callable[[bytes, bytes], float]
+    """A negative reward also ends the training episode."""
+    steps: int
+
+
+def breakout_senses(now: bytes, before: bytes) -> list[float]:
+    paddle, x, y = now[72], now[99], now[101]
+    flying = y > 0 and before[101] > 0
+    return [
+        (paddle - 123) / 70,
+        (235 - now[70] - paddle) / 16,  # how far the paddle lags behind its knob
+        (x - 128) / 70,
+        (y - 110) / 80,
+        flying * (x - before[99]) / 6,
+        flying * (y - before[101]) / 6,
+        (x - paddle - 8) / 32,
+        flying,
+    ]
+
+
+def breakout_reward(now: bytes, before: bytes) -> float:
+    if now[57] < before[57]:
+        return -1.0
+    return 0.1 * (now[77] != before[77])
+
+
+def pong_senses(now: bytes, before: bytes) -> list[float]:
+    paddle, x, y = now[51], now[49], now[54]
+    flying = y > 0 and before[54] > 0
+    return [
+        (paddle - 120) / 80,
+        (paddle - before[51]) / 16,
+        (now[50] - 120) / 80,
+        flying * (x - 136) / 70,
+        flying * (y - 125) / 80,
+        flying * (x - before[49]) / 4,
+        flying * (y - before[54]) / 8,
+        flying * (y - paddle - 6) / 32,
+        flying,
+    ]
+
+
+def pong_reward(now: bytes, before: bytes) -> float:
+    returned = before[58] > 127 > now[58] and now[54] > 0 and now[49] > 160  # [58] is the x speed
+    return (now[14] - before[14]) - (now[13] - before[13]) + 0.3 * returned
+
+
+def invaders_senses(now: bytes, before: bytes) -> list[float]:
+    muzzle = now[28] + 5
+    senses = [(muzzle - 80) / 40, now[85] == 246, now[24] >> 1 & 1, now[16] / 30, now[17] / 36]
+    for y, x in [(now[81], now[83]), (now[82], now[84])]:  # the two bombs
+        near = y < 100 and abs(x - muzzle) < 20
+        senses += [near, near * (x - muzzle) / 8, near * (y - 70) / 20]
+    rows = now[18:24]
+    columns = [now[26] + 5 + 16 * c for c in range(6) if any(row >> c & 1 for row in rows)]
+    left = max([x - muzzle for x in columns if x <= muzzle], default=-32)
+    right = min([x - muzzle for x in columns if x > muzzle], default=32)
+    return [*senses, max(left, -32) / 16, min(right, 32) / 16, (now[26] - muzzle + 45) / 40]
+
+
+def invaders_reward(now: bytes, before: bytes) -> float:
+    if now[42] & ~before[42] & 4:  # the cannon starts to explode
+        return -1.0
+    return 0.2 * (now[17] < before[17])
+
+
+LESSONS = {
+    "breakout": Lesson(breakout_senses, breakout_reward, steps=600_000),
+    "pong": Lesson(pong_senses, pong_reward, steps=400_000),
+    "space_invaders": Lesson(invaders_senses, invaders_reward, steps=320_000),
+}

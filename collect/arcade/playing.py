@@ -1,0 +1,76 @@
+"""Playing one whole game, and recording it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import ale_py
+import numpy as np
+
+from collect.arcade.agents import Agent
+from collect.arcade.emulator import Emulator, emulator_for
+from collect.arcade.serving import Server
+from collect.shards import Episode, PackedFrames
+
+
+@dataclass(frozen=True)
+class Player:
+    """Everything that a game depends on, apart from its number."""
+
+    game: str
+    agent: Agent | None
+    """None plays at random."""
+    seed: int = 0
+    epsilon: float = 0.01
+    frame_skip: int = 4
+    sticky: float = 0.0
+    merge: bool = False
+    agent_name: str = ""
+
+    @property
+    def emulator(self) -> Emulator:
+        return emulator_for(self.game, self.frame_skip, self.sticky)
+
+    def play(self, number: int) -> Iterator[int]:
+        """Play game `number` on `self.emulator`, and yield the raw reward after each step."""
+        emulator, agent = self.emulator, self.agent
+        rng = np.random.default_rng([self.seed, number])
+        emulator.reset(rng)
+        server = Server(emulator)
+        view = agent.view(emulator) if agent else None
+        observation = None
+        while not emulator.ending():
+            action = server.action()
+            if action is None:
+                if agent is None or observation is None or rng.random() < self.epsilon:
+                    action = int(rng.integers(len(emulator.actions)))
+                else:
+                    action = int(agent.values(observation).argmax())
+            yield emulator.step(action)
+            observation = view() if view else None
+
+    def record(self, number: int) -> list[Episode]:
+        """Game `number`, as the contents of a shard."""
+        emulator = self.emulator
+        frames = PackedFrames(emulator.screen.shape)
+        rams, steps = bytearray(), []
+        for reward in self.play(number):
+            frames.append(emulator.merged_screen() if self.merge else emulator.screen)
+            rams += emulator.ram + emulator.earlier_ram
+            steps.append((emulator.action, emulator.delay, reward))
+        assert np.array_equal(emulator.palette[emulator.screen], emulator.ale.getScreenRGB())
+
+        ram, earlier_ram = np.frombuffer(rams, np.uint8).reshape(len(steps), 2, -1).swapaxes(0, 1)
+        shown, ahead = ram.T.astype(int), list(emulator.game.ahead)
+        shown[ahead] = earlier_ram.T[ahead]
+        actions, delays, rewards = np.array(steps, np.int32).T
+        extras = {"ram": ram, "action": actions.astype(np.uint8), "reward": rewards}
+        if self.sticky:
+            extras["delay"] = delays.astype(np.uint8)
+        factors = {name: factor(shown) for name, factor in emulator.game.factors.items()}
+        attrs = {
+            "agent": self.agent_name,
+            "ending": emulator.ending(),
+            "action_names": emulator.action_names,
+            "ale_py_version": ale_py.__version__,
+        }
+        return [Episode(number, frames, factors=factors, extras=extras, attrs=attrs)]

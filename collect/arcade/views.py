@@ -1,0 +1,50 @@
+"""What agents see. A view belongs to one game and is called once after every step."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from collect.arcade.emulator import Emulator
+from collect.arcade.lessons import LESSONS
+
+View = Callable[[], np.ndarray]
+
+SIDE = 84
+
+
+class Senses:
+    """The few variables from RAM that the game's lesson names."""
+
+    def __init__(self, emulator: Emulator) -> None:
+        self.emulator, self.senses = emulator, LESSONS[emulator.name].senses
+        self.ram = emulator.ram
+
+    def __call__(self) -> np.ndarray:
+        before, self.ram = self.ram, self.emulator.ram
+        return np.array(self.senses(self.ram, before), np.float32)
+
+
+class Pixels:
+    """Mnih et al.'s input, to the bit as stable-baselines3 makes it: uint8 (84, 84, stack).
+
+    That is the maximum of the last two RGB frames, in grey, scaled by area. A table holds the grey
+    for each pair of palette entries, so no RGB frame is ever made.
+    """
+
+    def __init__(self, emulator: Emulator, stack: int = 4) -> None:
+        self.emulator = emulator
+        palette = emulator.palette
+        self.pair_grey = cv2.cvtColor(np.maximum(palette[:, None], palette), cv2.COLOR_RGB2GRAY)
+        self.grey = self.pair_grey.diagonal().copy()
+        self.frames = [np.zeros((SIDE, SIDE), np.uint8)] * stack
+
+    def __call__(self) -> np.ndarray:
+        screen, earlier = self.emulator.screen, self.emulator.earlier_screen
+        grey = cv2.LUT(screen, self.grey)
+        if self.emulator.frame_skip > 1:
+            moved = np.flatnonzero(screen != earlier)
+            grey.put(moved, self.pair_grey[screen.take(moved), earlier.take(moved)])
+        small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        self.frames = [*self.frames[1:], small]
+        return cv2.merge(self.frames).reshape(SIDE, SIDE, -1)

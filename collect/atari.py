@@ -1,0 +1,99 @@
+"""Record games of any Atari title: `python -m collect.atari pong`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from collect import cli
+
+MAX_FRAME_SKIP = 60
+
+
+@dataclass(kw_only=True)
+class Options:
+    """Let an agent play whole games, and write each as a shard. The same command again resumes."""
+
+    episodes: int = 500
+    """Games that the folder should hold."""
+    out: Path = Path("shards")
+    """Folder for the shards."""
+    seed: int = 0
+    """With its number, decides each game."""
+    workers: int | None = None
+    """Processes that play; by default one for each core."""
+    agent: str | None = None
+    """A DQN's file, a Hugging Face id (owner/name), or `random`; by default the shipped DQN."""
+    epsilon: float = 0.01
+    """Share of the agent's actions that are drawn at random."""
+    frame_skip: int = 4
+    """Emulator frames in a step."""
+    sticky: float = 0.0
+    """Chance, in each emulator frame, that the last action stays on; ALE's v5 games use 0.25."""
+    merge: bool = False
+    """Merge each step's last two frames, for games that flicker. Space Invaders always does."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler, whose workers then play."""
+
+
+@dataclass(kw_only=True)
+class AnyGame(Options):
+    """Let an agent play whole games, and write each as a shard. The same command again resumes."""
+
+    game: Positional[str]
+    """Any ALE game: pong, Pong, ALE/Pong-v5 or PongNoFrameskip-v4."""
+
+
+def record(typed_game: str, options: Options) -> None:
+    cli.require(options.episodes >= 1, "--episodes must be at least 1.")
+    cli.require(0 <= options.seed < 2**63, "--seed must be 0 or more, and fit in 63 bits.")
+    cli.require(0 <= options.epsilon <= 1, "--epsilon must be from 0 to 1.")
+    cli.require(0 <= options.sticky < 1, "--sticky must be 0 or more, and below 1.")
+    cli.require(
+        1 <= options.frame_skip <= MAX_FRAME_SKIP,
+        f"--frame-skip must be from 1 to {MAX_FRAME_SKIP}.",
+    )
+
+    from collect import folder
+    from collect.arcade import games, loading
+    from collect.arcade.emulator import emulator_for
+    from collect.arcade.playing import Player
+
+    game = games.resolve(typed_game)
+    emulator = emulator_for(game, options.frame_skip, options.sticky)
+    if options.agent is None and loading.shipped(game).exists():
+        name, agent = "shipped", loading.load(str(loading.shipped(game)), emulator)
+    elif options.agent in (None, "random"):
+        name, agent = "random", None
+        if options.agent is None:
+            cli.stderr.print(f"No DQN ships for {game}, so play is random; --agent takes yours.")
+    else:
+        name, agent = options.agent, loading.load(options.agent, emulator)
+    if agent and options.frame_skip != 4:
+        cli.stderr.print("An agent trained at the usual frame skip of 4 plays worse at another.")
+
+    how = {
+        "game": game,
+        "seed": options.seed,
+        "epsilon": options.epsilon if agent else 1.0,
+        "frame_skip": options.frame_skip,
+        "sticky": options.sticky,
+        "merge": options.merge or emulator.game.flickers,
+    }
+    player = Player(agent=agent, agent_name=name, **how)  # type: ignore[arg-type]
+    settings = {"source": "atari", **how, "agent_hash": agent.hash if agent else "random"}
+    made = folder.fill(
+        options.out,
+        settings,
+        options.episodes,
+        player.record,
+        palette=emulator.palette,
+        workers=options.workers,
+        scheduler=options.scheduler,
+    )
+    print(f"{options.out}: {options.episodes} games of {game}, {made} of them new")
+    cli.next_command("learner.train", options.out)
+
+
+if __name__ == "__main__":
+    cli.run(AnyGame, lambda options: record(options.game, options))

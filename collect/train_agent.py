@@ -1,0 +1,74 @@
+"""Train a DQN to play an Atari game: `python -m collect.train_agent breakout`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tyro.conf import Positional
+
+from collect import cli
+
+CNN_STEPS = 10_000_000
+
+
+@dataclass
+class Options:
+    """Train a DQN with stable-baselines3. The same command again resumes."""
+
+    game: Positional[str]
+    """Any ALE game: pong, Pong, ALE/Pong-v5 or PongNoFrameskip-v4."""
+    policy: Literal["ram", "cnn"] = "ram"
+    """ram sees a few variables and learns in minutes; cnn sees pixels and takes many hours."""
+    out: Path | None = None
+    """Folder for the agent and its checkpoint; by default agents/GAME-POLICY."""
+    steps: int | None = None
+    """Steps of four frames; by default the game's own number for ram, and 10 million for cnn."""
+    trials: int = 10
+    """Games that each checkpoint of the second half plays; the best checkpoint is kept."""
+    seed: int = 0
+
+
+def main(options: Options) -> None:
+    from collect.arcade.games import resolve
+    from collect.arcade.lessons import LESSONS
+
+    game, ram = resolve(options.game), options.policy == "ram"
+    cli.require(
+        game in LESSONS or not ram,
+        f"--policy ram knows only {', '.join(LESSONS)}; for {game} add --policy cnn.",
+    )
+    steps = options.steps
+    if steps is None:
+        steps = LESSONS[game].steps if ram else CNN_STEPS
+    cli.require(steps >= 100, "--steps must be at least 100.")
+    cli.require(options.trials >= 1, "--trials must be at least 1.")
+    cli.require(0 <= options.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}.")
+    out = options.out or Path("agents") / f"{game}-{options.policy}"
+
+    import joblib
+    import torch
+
+    from collect.arcade import training
+    from collect.files import atomic, exclusive
+
+    torch.set_num_threads(1 if ram else joblib.cpu_count())
+    settings = {"game": game, "policy": options.policy, "steps": steps, "seed": options.seed}
+    wanted, record = json.dumps(settings | {"trials": options.trials}), out / "settings.json"
+    with exclusive(out):
+        if record.exists():
+            found = record.read_text()
+            cli.require(
+                found == wanted,
+                f"{out} holds an agent trained with {found}; repeat those or choose another --out.",
+            )
+        with atomic(record) as partial:
+            partial.write_text(wanted)
+        model = (training.ram_dqn if ram else training.cnn_dqn)(game, steps, options.seed)
+        score = training.train(model, game, steps, options.trials, out)
+    print(f"{out / training.BEST}: mean score {score:.1f} in the games that picked it")
+    cli.next_command("collect.atari", game, "--agent", out / training.BEST)
+
+
+if __name__ == "__main__":
+    cli.run(Options, main)

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from collect import workers as pool
 from collect.cli import progress, require, stderr
 from collect.files import atomic, exclusive
-from collect.shards.layout import plain_attrs
+from collect.shards.layout import plain_attrs, stored_attrs
 from collect.shards.reading import DamagedShard, Shard, shard_paths
 from collect.shards.writing import Episode, encode
 
@@ -77,7 +77,7 @@ def _path(out: Path, number: int) -> Path:
 
 def _missing(out: Path, settings: Mapping[str, Any], count: int) -> list[int]:
     """The shards still to make. Damaged ones are set aside, to be made again."""
-    paths, wanted = shard_paths(out), plain_attrs(settings)
+    paths, wanted = shard_paths(out), plain_attrs(stored_attrs(settings))
     ours = {_path(out, number): number for number in range(count)}
     whole: set[int] = set()
     damaged = []

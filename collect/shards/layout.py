@@ -1,8 +1,6 @@
 """What a shard may hold: the version, the limits and the shape of each dataset."""
 
-import json
 import math
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -73,12 +71,22 @@ def checked_dataset(path: Path, file: h5py.File, name: str, length: int = 0) -> 
     return data
 
 
-def plain_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """Attributes as they come back from a shard: text, numbers and lists, and no None."""
-    return {name: np.asarray(value).tolist() for name, value in attrs.items() if value is not None}
+def stored_attrs(attrs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Attributes as they are stored, with text as UTF-8 of a fixed length and without any None.
+
+    Text of variable length would lie outside HDF5's checksums, where a flipped bit hangs readers.
+    """
+    arrays = {name: np.asarray(value) for name, value in attrs.items() if value is not None}
+    return {
+        name: np.strings.encode(array, errors="replace") if array.dtype.kind == "U" else array
+        for name, array in arrays.items()
+    }
 
 
-def text_checksum(attrs: dict[str, Any]) -> int:
-    """Of the text attributes, the only part of a shard that HDF5 and gzip leave unguarded."""
-    text = {name: value for name, value in attrs.items() if isinstance(value, str | list)}
-    return zlib.crc32(json.dumps(text, sort_keys=True).encode())
+def plain_attrs(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored attributes as Python's own text, numbers and lists."""
+    arrays = {name: np.asarray(value) for name, value in stored.items()}
+    return {
+        name: (np.strings.decode(array) if array.dtype.kind == "S" else array).tolist()
+        for name, array in arrays.items()
+    }

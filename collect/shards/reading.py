@@ -14,13 +14,7 @@ import numpy as np
 from isal import igzip_lib
 
 from collect.cli import UserError, require
-from collect.shards.layout import (
-    CHUNK_BYTES,
-    FORMAT_VERSION,
-    checked_dataset,
-    plain_attrs,
-    text_checksum,
-)
+from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, checked_dataset, plain_attrs
 
 
 class DamagedShard(UserError):
@@ -164,8 +158,6 @@ class Shard:
             f"{self.path} has format version {version}, newer than {FORMAT_VERSION}; "
             "upgrade gatelens.",
         )
-        if "text_checksum" in attrs and attrs["text_checksum"] != text_checksum(attrs):
-            raise ValueError("its attributes have changed since it was written")
         return {"source": "video"} | attrs
 
     @contextmanager

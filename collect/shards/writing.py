@@ -14,13 +14,7 @@ import numpy as np
 from isal import isal_zlib
 
 from collect.files import atomic
-from collect.shards.layout import (
-    CHUNK_BYTES,
-    FORMAT_VERSION,
-    check_frames,
-    plain_attrs,
-    text_checksum,
-)
+from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, check_frames, stored_attrs
 
 VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "numpy"]}
 
@@ -110,9 +104,8 @@ def encode(
         for name, values in arrays.items():
             file.create_dataset(name, data=values, shuffle=True, compression="gzip")
         digest = hashlib.sha256(frames.hash.digest() + arrays["pairs"].tobytes()).hexdigest()
-        stored = plain_attrs({**episodes[0].attrs, **attrs, **VERSIONS})
-        stored |= {"format_version": FORMAT_VERSION, "digest": digest, "frames_bytes": frames_bytes}
-        file.attrs.update(stored | {"text_checksum": text_checksum(stored)})
+        own = {"format_version": FORMAT_VERSION, "digest": digest, "frames_bytes": frames_bytes}
+        file.attrs.update(stored_attrs({**episodes[0].attrs, **attrs, **VERSIONS, **own}))
     return image.getvalue()
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collect.shards import Shard
 
 # Attributes that describe one file and not the collection.
-PER_FILE = {"shard", "digest", "frames_bytes", "ending"}
+PER_FILE = {"shard", "digest", "frames_bytes", "noops", "ending"}
 
 
 @dataclass

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from ale_py import ALEInterface, LoggerMode, roms
+from ale_py import Action, ALEInterface, LoggerMode, roms
 
 from collect.arcade.games import GAMES, Game
 
@@ -14,6 +14,7 @@ NTSC, PAL = np.frombuffer(
 ).reshape(2, 256, 3)
 PAL_HEIGHT = 250
 
+MAX_NOOPS = 31
 MAX_FRAMES = 108_000  # half an hour of play, the usual cap
 
 
@@ -40,6 +41,10 @@ class Emulator:
         """Start a game. The screen is stale until the first step."""
         self.ale.restoreState(self._start)
         self.rng = rng
+        # Breakout picks its serve by the frame count, which whole steps would never vary.
+        self.noops = int(rng.integers(MAX_NOOPS + 1))
+        for _ in range(self.noops):
+            self.ale.act(Action.NOOP)
         self.ram = self.earlier_ram = self.ale.getRAM().tobytes()
         self.action = self.delay = self.frames = self._last_reward = 0
 

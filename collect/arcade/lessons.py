@@ -77,7 +77,7 @@ def invaders_reward(now: bytes, before: bytes) -> float:
 
 
 LESSONS = {
-    "breakout": Lesson(breakout_senses, breakout_reward, steps=600_000),
-    "pong": Lesson(pong_senses, pong_reward, steps=400_000),
+    "breakout": Lesson(breakout_senses, breakout_reward, steps=400_000),
+    "pong": Lesson(pong_senses, pong_reward, steps=320_000),
     "space_invaders": Lesson(invaders_senses, invaders_reward, steps=320_000),
 }

@@ -11,6 +11,10 @@ from collect.arcade.emulator import Emulator, emulator_for
 from collect.arcade.serving import Server
 from collect.shards import Episode, PackedFrames
 
+# A good agent undoes a rare random move before it matters, and then repeats whole games. So games
+# start with more of them, while Breakout's ball is still slow.
+EARLY_FRAMES, EARLY_EPSILON = 1_200, 0.25
+
 
 @dataclass(frozen=True)
 class Player:
@@ -38,10 +42,12 @@ class Player:
         server = Server(emulator)
         view = agent.view(emulator) if agent else None
         observation = None
+        early_epsilon = max(self.epsilon, EARLY_EPSILON) if self.epsilon else 0
         while not emulator.ending():
             action = server.action()
             if action is None:
-                if agent is None or observation is None or rng.random() < self.epsilon:
+                epsilon = early_epsilon if emulator.frames < EARLY_FRAMES else self.epsilon
+                if agent is None or observation is None or rng.random() < epsilon:
                     action = int(rng.integers(len(emulator.actions)))
                 else:
                     action = int(agent.values(observation).argmax())
@@ -69,6 +75,7 @@ class Player:
         factors = {name: factor(shown) for name, factor in emulator.game.factors.items()}
         attrs = {
             "agent": self.agent_name,
+            "noops": emulator.noops,
             "ending": emulator.ending(),
             "action_names": emulator.action_names,
             "ale_py_version": ale_py.__version__,

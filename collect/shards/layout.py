@@ -21,6 +21,11 @@ MAX_CHUNK_BYTES = 2**30
 CHUNK_BYTES = 2**20  # larger chunks compress no better and make scattered reads dearer
 
 
+def chunk_frames(frame_shape: tuple[int, ...]) -> int:
+    """How many frames of this shape are compressed together."""
+    return max(1, round(CHUNK_BYTES / math.prod(frame_shape)))
+
+
 def check_frames(path: Path, shape: tuple[int, ...]) -> None:
     """Refuse frames of this shape if they are not pictures or are past the limits."""
     require(

@@ -14,7 +14,7 @@ import numpy as np
 from isal import igzip_lib
 
 from collect.cli import UserError, require
-from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, checked_dataset, plain_attrs
+from collect.shards.layout import FORMAT_VERSION, checked_dataset, chunk_frames, plain_attrs
 
 
 class DamagedShard(UserError):
@@ -39,11 +39,8 @@ class Shard:
             self.length: int = frames.shape[0]
             self.frame_shape: tuple[int, ...] = frames.shape[1:]
             self.size: tuple[int, int] = frames.shape[1:3]
-            self.chunk: int = (
-                frames.chunks[0]
-                if frames.chunks
-                else max(1, CHUNK_BYTES // math.prod(self.frame_shape))
-            )
+            self._chunks = frames.chunks or (chunk_frames(self.frame_shape), *self.frame_shape)
+            self.chunk: int = self._chunks[0]
             episode = checked_dataset(self.path, file, "episode", self.length)[:]
             self.episodes: tuple[int, ...] = tuple(np.unique(episode).tolist())
             names = list(file)
@@ -87,16 +84,16 @@ class Shard:
 
     def stored(self, rows: np.ndarray) -> np.ndarray:
         """The frames at `rows`, in any order, as they are stored: indices, grey or RGB."""
-        rows = np.asarray(rows, np.int64)
+        shape, rows = np.shape(rows), np.asarray(rows, np.int64).ravel()
         if ((rows < 0) | (rows >= self.length)).any():
             raise IndexError(f"{self.path} has rows 0 to {self.length - 1}")
-        frames = np.empty((*rows.shape, *self.frame_shape), np.uint8)
+        frames = np.empty((len(rows), *self.frame_shape), np.uint8)
         numbers, offsets = np.divmod(rows, self.chunk)
-        for number, block in self._blocks(np.unique(numbers).tolist()):
-            wanted = numbers == number
-            for place in zip(*wanted.nonzero(), strict=True):
-                frames[place] = block[offsets[place]]
-        return frames
+        for number, top, band in self._bands(np.unique(numbers).tolist()):
+            lines = slice(top, top + band.shape[1])
+            for place in np.flatnonzero(numbers == number).tolist():
+                frames[place, lines] = band[offsets[place]]
+        return frames.reshape(*shape, *self.frame_shape)
 
     def rgb(self, rows: np.ndarray) -> np.ndarray:
         """The frames at `rows` as uint8 (n, H, W, 3)."""
@@ -104,47 +101,55 @@ class Shard:
 
     def verify(self) -> None:
         """Read everything, and so check every checksum."""
-        for _ in self._blocks(list(range(math.ceil(self.length / self.chunk)))):
+        for _ in self._bands(list(range(math.ceil(self.length / self.chunk)))):
             pass
         with self._open() as file:
             extras = [name for name in ["palette", "ram", "action", "reward"] if name in file]
         for name in ["pairs", *extras, *(f"factors/{name}" for name in self.factor_names)]:
             self.array(name)
 
-    def _blocks(self, numbers: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-        """The frames of each of these chunks."""
+    def _bands(self, numbers: list[int]) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The pixels of these chunks, as (chunk number, top line, all its frames from there down)."""
         if self._extents is None:
             with self._open() as file:
                 for number in numbers:
-                    yield number, file["frames"][number * self.chunk : (number + 1) * self.chunk]
+                    yield number, 0, file["frames"][number * self.chunk : (number + 1) * self.chunk]
             return
-        shape = (self.chunk, *self.frame_shape)
+        shape = self._chunks
         with self._damage(), self.path.open("rb", buffering=0) as raw:
             for number in numbers:
-                start, size = self._extents[number].tolist()
-                raw.seek(start)
-                # One spare byte lets the stream reach its checksum, and stops one that runs on.
-                inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
-                block = inflater.decompress(raw.read(size), math.prod(shape) + 1)
-                if not inflater.eof:
-                    raise ValueError("a chunk of frames has the wrong length")
-                yield number, np.frombuffer(block, np.uint8).reshape(shape)
+                for top, start, size in self._extents[number].tolist():
+                    raw.seek(start)
+                    # A spare byte lets the stream reach its checksum, and stops one that runs on.
+                    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+                    pixels = inflater.decompress(raw.read(size), math.prod(shape) + 1)
+                    if not inflater.eof:
+                        raise ValueError("a chunk of frames has the wrong length")
+                    band = np.frombuffer(pixels, np.uint8).reshape(shape)
+                    yield number, top, band[:, : self.size[0] - top]
 
     @cached_property
     def _extents(self) -> np.ndarray | None:
-        """Where each chunk lies, if all are whole frames in plain gzip: isal is 5 times as fast."""
+        """Top line, address and size of each band, if isal can read them: it is 5 times as fast."""
         with self._open() as file:
             frames = file["frames"]
-            plain = (
-                frames.compression == "gzip" and frames.id.get_create_plist().get_nfilters() == 1
-            )
-            if not plain or frames.chunks[1:] != self.frame_shape or file.userblock_size:
+            filters = frames.id.get_create_plist().get_nfilters()
+            whole_lines = self._chunks[2:] == self.frame_shape[1:]
+            if (frames.compression, filters, file.userblock_size) != (
+                "gzip",
+                1,
+                0,
+            ) or not whole_lines:
                 return None
-            chunks: list[Any] = []
-            frames.id.chunk_iter(chunks.append)
-        if len(chunks) * self.chunk < self.length or any(chunk.filter_mask for chunk in chunks):
+            found: list[Any] = []
+            frames.id.chunk_iter(found.append)
+        grid = math.ceil(self.length / self.chunk), math.ceil(self.size[0] / self._chunks[1])
+        if len(found) != math.prod(grid) or any(chunk.filter_mask for chunk in found):
             return None
-        return np.array([(chunk.byte_offset, chunk.size) for chunk in sorted(chunks)])
+        extents = [
+            (chunk.chunk_offset[1], chunk.byte_offset, chunk.size) for chunk in sorted(found)
+        ]
+        return np.array(extents).reshape(*grid, 3)
 
     def _attributes(self, file: h5py.File) -> dict[str, Any]:
         attrs = plain_attrs(file.attrs)

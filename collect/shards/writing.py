@@ -14,18 +14,24 @@ import numpy as np
 from isal import isal_zlib
 
 from collect.files import atomic
-from collect.shards.layout import CHUNK_BYTES, FORMAT_VERSION, check_frames, stored_attrs
+from collect.shards.layout import FORMAT_VERSION, check_frames, chunk_frames, stored_attrs
 
 VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "numpy"]}
+
+# A chunk is a third of the height of many frames. Deflate looks back 32 KB, which is less than an
+# Atari screen, so this lets it see the frame before and saves a quarter.
+BANDS = 3
 
 
 class PackedFrames:
     """Frames that are compressed as they arrive, so that a long episode takes little memory."""
 
     def __init__(self, frame_shape: tuple[int, ...]) -> None:
-        rows = max(1, round(CHUNK_BYTES / math.prod(frame_shape)))
-        self.block = np.zeros((rows, *frame_shape), np.uint8)
-        self.chunks: list[bytes] = []
+        rows = chunk_frames(frame_shape)
+        self.frame_shape, height = frame_shape, frame_shape[0]
+        self.band = math.ceil(height / BANDS)
+        self.block = np.zeros((rows, height + -height % self.band, *frame_shape[1:]), np.uint8)
+        self.chunks: dict[tuple[int, int], bytes] = {}  # by first frame and top line
         self.hash = hashlib.sha256(repr(frame_shape).encode())
         self.length = 0
 
@@ -34,29 +40,32 @@ class PackedFrames:
 
     def append(self, frame: np.ndarray) -> None:
         row = self.length % len(self.block)
-        self.block[row] = frame
+        self.block[row, : len(frame)] = frame
         self.length += 1
         if row == len(self.block) - 1:
             self._deflate()
 
     def store(self, file: h5py.File) -> h5py.Dataset:
-        if len(self.chunks) * len(self.block) < self.length:
+        if self.length % len(self.block):
             self._deflate()
-        shape = self.block.shape[1:]
+        shape = self.frame_shape
         data = file.create_dataset(
             "frames",
             (self.length, *shape),
             np.uint8,
-            maxshape=(len(self.chunks) * len(self.block), *shape),
-            chunks=self.block.shape,
+            maxshape=(max(self.length, len(self.block)), *shape),
+            chunks=(len(self.block), self.band, *shape[1:]),
             compression="gzip",
         )
-        for number, chunk in enumerate(self.chunks):
-            data.id.write_direct_chunk((number * len(self.block), *[0] * len(shape)), chunk)
+        for corner, chunk in self.chunks.items():
+            data.id.write_direct_chunk(corner + (0,) * len(shape[1:]), chunk)
         return data
 
     def _deflate(self) -> None:
-        self.chunks.append(isal_zlib.compress(self.block.data, 1))
+        first = (self.length - 1) // len(self.block) * len(self.block)
+        for top in range(0, self.block.shape[1], self.band):
+            band = np.ascontiguousarray(self.block[:, top : top + self.band])
+            self.chunks[first, top] = isal_zlib.compress(band.data, 1)
         # SHA-256 of the pixels themselves would cost more than compressing them.
         self.hash.update(isal_zlib.crc32(self.block.data).to_bytes(4))
 
@@ -93,7 +102,7 @@ def encode(
 ) -> bytes:
     """The bytes of the shard at `path`, built in memory: HDF5 does not survive a full disk."""
     frames = _pack(episodes)
-    check_frames(path, (len(frames), *frames.block.shape[1:]))
+    check_frames(path, (len(frames), *frames.frame_shape))
     arrays = _arrays(episodes) | ({} if palette is None else {"palette": palette})
 
     image = io.BytesIO()

@@ -1,0 +1,1 @@
+"""A run and shards in, answers out. Start from `analysis.study.Study`."""

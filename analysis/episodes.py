@@ -1,0 +1,77 @@
+"""The episodes that a run never trained on, as one numbered sequence of frames."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from collect.shards import Shard
+
+STRETCHES = 10  # A lone episode is cut into this many, so that there is something to hold out.
+BATCH_BYTES = 25_000_000
+
+
+class Episodes:
+    """Labels in memory, pixels on demand.
+
+    Of `unseen`, a seeded choice of whole episodes is taken, of about `limit` frames in all.
+    """
+
+    def __init__(self, unseen: Sequence[tuple[Shard, int]], limit: float = 300_000) -> None:
+        chosen: dict[Shard, list[int]] = defaultdict(list)
+        total = 0.0
+        for number in np.random.default_rng(0).permutation(len(unseen)):
+            shard, episode = unseen[number]
+            if total < limit:
+                chosen[shard].append(episode)
+                total += shard.length / len(shard.episodes)
+        self.shards = sorted(chosen, key=lambda shard: min(chosen[shard]))
+        self.rows = [np.flatnonzero(np.isin(s.array("episode"), chosen[s])) for s in self.shards]
+        self.starts = np.cumsum([0, *map(len, self.rows)])
+
+        first = self.shards[0]
+        self.attrs, self.size, self.names = first.attrs, first.size, first.factor_names
+        self.episode = self._column("episode")
+        self.factors = np.empty((len(self), len(self.names)))
+        for column, name in enumerate(self.names):
+            self.factors[:, column] = self._column(f"factors/{name}")
+        self.ram = self._column("ram") if first.has_ram else np.empty((len(self), 0), np.uint8)
+        self.pairs = np.concatenate(list(self._pairs()))
+
+        # What is held out and resampled as a whole: an episode, or a stretch of the only one.
+        self.group = np.unique(self.episode, return_inverse=True)[1]
+        if not self.group.any():
+            self.group = np.arange(len(self)) * STRETCHES // len(self)
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def frames(self, index: np.ndarray) -> np.ndarray:
+        """The RGB frames with these numbers, in this order."""
+        frames = np.empty((len(index), *self.size, 3), np.uint8)
+        owner = np.searchsorted(self.starts, index, side="right") - 1
+        for number in np.unique(owner):
+            rows = self.rows[number][index[owner == number] - self.starts[number]]
+            frames[owner == number] = self.shards[number].rgb(rows)
+        return frames
+
+    def batches(self, index: np.ndarray) -> Iterator[np.ndarray]:
+        """`frames` for an index of any length and shape, split along its first axis."""
+        step = max(1, BATCH_BYTES // (3 * self.size[0] * self.size[1]))
+        for start in range(0, len(index), step):
+            part = index[start : start + step]
+            yield self.frames(part.ravel()).reshape(*part.shape, *self.size, 3)
+
+    def changes(self, pairs: np.ndarray) -> np.ndarray:
+        """(pairs, factors): whether the factor changed. Appearing and vanishing are changes."""
+        before, after = self.factors[pairs.T]
+        return (before != after) & ~(np.isnan(before) & np.isnan(after))
+
+    def _column(self, name: str) -> np.ndarray:
+        parts = zip(self.shards, self.rows, strict=True)
+        return np.concatenate([shard.array(name)[rows] for shard, rows in parts])
+
+    def _pairs(self) -> Iterator[np.ndarray]:
+        for shard, rows, start in zip(self.shards, self.rows, self.starts, strict=False):
+            pairs = shard.array("pairs")
+            yield start + np.searchsorted(rows, pairs[np.isin(pairs[:, 0], rows)])

@@ -1,0 +1,27 @@
+"""The options that the analysis commands share. Light, so that `--help` answers at once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+FRAMES = 6000
+
+
+@dataclass
+class Subject:
+    run: Positional[Path]
+    """A folder that learner.train wrote."""
+    shards: Positional[Path | None] = None
+    """Shards to score on, less any episodes trained on. By default, those the run held out."""
+
+    @property
+    def arguments(self) -> list[Path]:
+        """These two, as another command takes them."""
+        return [self.run, self.shards] if self.shards else [self.run]
+
+
+@dataclass
+class Sampled(Subject):
+    frames: int = FRAMES
+    """How many frames to sample. Pairs and swap trials scale with it."""

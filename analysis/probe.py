@@ -1,0 +1,50 @@
+"""`python -m analysis.probe RUN [SHARDS]`"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from analysis.options import Sampled
+from collect import cli
+
+
+@dataclass
+class Options(Sampled):
+    """Say which unit tracks what and whether that is real, and draw the paper's Figure 2."""
+
+    json: bool = False
+    """Print the findings as JSON, for scripts."""
+    figure: Path | None = None
+    """Where Figure 2 goes: .png, .pdf, .svg, or .gif to animate it. Default: RUN/figure2.png."""
+
+
+def main(options: Options) -> None:
+    path = options.figure or options.run / "figure2.png"
+    cli.require(
+        path.suffix in (".png", ".pdf", ".svg", ".gif"),
+        f"--figure is {path}; end its name with .png, .pdf, .svg or .gif.",
+    )
+    from analysis import figures, sweeps, tables
+    from analysis.findings import examine
+    from analysis.study import Study
+
+    with cli.stderr.status("Probing"):
+        study = Study.of(options.run, options.shards, options.frames)
+        findings = examine(study)
+    if options.json:
+        print(json.dumps(asdict(findings), indent=1, allow_nan=False))
+    else:
+        print(tables.headline(findings), end="\n\n")
+        tables.show(tables.tabulate(findings))
+
+    rows = sweeps.best_rows(study, findings)
+    if path.suffix == ".gif":
+        figures.animate(study, rows, path)
+    else:
+        figures.save(figures.figure2(study, rows), path)
+    cli.stderr.print(f"Figure 2 is in {path}")
+    cli.next_command("analysis.report", *options.arguments)
+
+
+if __name__ == "__main__":
+    cli.run(Options, main)

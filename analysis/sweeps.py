@@ -1,0 +1,94 @@
+"""What a unit does to the picture: encode a frame, vary that one unit, and decode."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis import measures, pixels
+from analysis.findings import Findings, Verdict
+from analysis.pixels import Pictures
+from analysis.study import Study
+
+SCENES = 3  # frames on which a unit's influence is measured
+ROWS = 4  # Figure 2 is filled up to this many rows when fewer factors have a unit.
+OUTLIERS = 0.005  # A sweep leaves out this share of a unit's values at either end.
+
+
+@dataclass
+class Row:
+    """A unit worth showing, with the factor that it was picked for."""
+
+    unit: int
+    name: str
+    factor: str | None = None
+
+
+def typical_frame(study: Study) -> int:
+    """A scored frame with middling factors, and with as many of them legible as can be."""
+    test = study.swap_test
+    legible = np.zeros(len(test.rows))
+    for judge in test.judges.values():
+        legible[judge.right] += judge.reliable
+    middling = measures.standardise(study.factors if study.names else study.codes)[test.rows]
+    return int(test.rows[np.lexsort(((middling**2).sum(1), -legible))[0]])
+
+
+def levels(values: np.ndarray, steps: int) -> np.ndarray:
+    """Evenly spaced over `values`, each moved to the nearest that occurs: a digit stays a digit."""
+    low, high = np.quantile(values, [OUTLIERS, 1 - OUTLIERS])
+    if high - low < np.ptp(values) / 4:  # the outliers are all that this unit does
+        low, high = values.min(), values.max()
+    even = np.linspace(low, high, steps)
+    return values[abs(values - even[:, None]).argmin(1)]
+
+
+def distinct_levels(values: np.ndarray, steps: int) -> np.ndarray:
+    """`levels` without near repeats: a brick's unit has two, and a paddle's has all `steps`."""
+    found = levels(values, steps)
+    return found[np.diff(found, prepend=-np.inf) > np.ptp(found) / (3 * steps)]
+
+
+def sweep(study: Study, frame: int, unit: int, values: np.ndarray) -> Pictures:
+    """The sampled `frame`, decoded with `unit` set to each of `values`."""
+    codes = np.tile(study.codes[frame], (len(values), 1))
+    codes[:, unit] = values
+    return study.model.decode(codes)
+
+
+def influence(study: Study, unit: int) -> np.ndarray:
+    """(H, W), from 0 to 1: the most that each pixel changes over the unit's range."""
+    scenes = np.linspace(0, len(study.codes) - 1, SCENES).astype(int)
+    values = distinct_levels(study.codes[:, unit], 12)
+    swept = (sweep(study, scene, unit, values) for scene in scenes)
+    return np.max([pixels.difference(p.max(0), p.min(0)) for p in swept], axis=0) / 255
+
+
+def best_rows(study: Study, findings: Findings) -> list[Row]:
+    """The factors' units, best verdicts first; without labels, the busiest units."""
+    ranked = sorted(findings.factors.items(), key=lambda item: list(Verdict).index(item[1].verdict))
+    rows = [
+        Row(finding.unit.index, finding.unit.name, name)
+        for rank, (name, finding) in enumerate(ranked)
+        if rank < ROWS or finding.has_unit
+    ]
+    return rows or [Row(unit, study.model.unit_names[unit]) for unit in busiest(study)[:ROWS]]
+
+
+def busiest(study: Study) -> list[int]:
+    """Units by how often they open, then by their variance; dead units last."""
+    keys = -study.codes.std(0), -study.gates.rates, ~measures.varies(study.codes)
+    return np.lexsort(keys).tolist()
+
+
+def columns(study: Study, rows: list[Row]) -> int:
+    """Figure 2's width: seven steps, or down to five where a row would repeat itself."""
+    return max(5, min(len(distinct_levels(study.codes[:, row.unit], 7)) for row in rows))
+
+
+def row_pictures(study: Study, row: Row, steps: int) -> Pictures:
+    """The typical frame, with the unit swept over the values it takes while its object is there."""
+    values = study.codes[:, row.unit]
+    if row.factor:
+        present = np.isfinite(study.factors[:, study.names.index(row.factor)])
+        values = values[present] if present.any() else values
+    return sweep(study, typical_frame(study), row.unit, levels(values, steps))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from collect.cli import progress
 from collect.shards import Shard
 
 STRETCHES = 10  # A lone episode is cut into this many, so that there is something to hold out.
@@ -55,17 +56,25 @@ class Episodes:
             frames[owner == number] = self.shards[number].rgb(rows)
         return frames
 
-    def batches(self, index: np.ndarray) -> Iterator[np.ndarray]:
-        """`frames` for an index of any length and shape, split along its first axis."""
-        step = max(1, BATCH_BYTES // (3 * self.size[0] * self.size[1]))
-        for start in range(0, len(index), step):
-            part = index[start : start + step]
-            yield self.frames(part.ravel()).reshape(*part.shape, *self.size, 3)
+    def batches(self, what: str) -> Iterator[np.ndarray]:
+        """All the frames, a few at a time, showing the progress of `what`."""
+        with progress(what, len(self)) as advance:
+            for part in self._parts(np.arange(len(self))):
+                yield self.frames(part)
+                advance(len(part))
+
+    def pair_batches(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
+        """The previous and the current frames of `pairs`, a few at a time: (2, n, H, W, 3)."""
+        return (self.frames(p.T.ravel()).reshape(2, -1, *self.size, 3) for p in self._parts(pairs))
 
     def changes(self, pairs: np.ndarray) -> np.ndarray:
         """(pairs, factors): whether the factor changed. Appearing and vanishing are changes."""
         before, after = self.factors[pairs.T]
         return (before != after) & ~(np.isnan(before) & np.isnan(after))
+
+    def _parts(self, index: np.ndarray) -> list[np.ndarray]:
+        step = max(1, BATCH_BYTES // (3 * self.size[0] * self.size[1]))
+        return [index[start : start + step] for start in range(0, len(index), step)]
 
     def _column(self, name: str) -> np.ndarray:
         parts = zip(self.shards, self.rows, strict=True)

@@ -53,7 +53,7 @@ def animate(study: Study, rows: list[Row], path: Path) -> None:
 def save(figure: Figure, path: Path) -> None:
     """Write a figure atomically, in the format that the file's name asks for."""
     with atomic(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:] or "png")
+        figure.savefig(partial, format=path.suffix[1:])
 
 
 def _label(row: Row) -> str:

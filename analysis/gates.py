@@ -38,8 +38,7 @@ class Gates:
         self.changed, self.weights = changed[drawn], 1 / chance[drawn]
 
         opened, errors = [np.empty((0, model.units), bool)], [np.empty((0, 2))]
-        for batch in episodes.batches(pairs[drawn]):
-            previous, current = np.ascontiguousarray(batch.swapaxes(0, 1))
+        for previous, current in episodes.pair_batches(pairs[drawn]):
             opened.append(open_units(model, previous, current))
             errors.append(_errors(model.predict(previous, current), previous, current))
         self.opened = np.concatenate(opened)

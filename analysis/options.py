@@ -5,7 +5,10 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
+from collect.cli import require
+
 FRAMES = 6000
+STILLS = (".png", ".pdf", ".svg")
 
 
 @dataclass
@@ -25,3 +28,7 @@ class Subject:
 class Sampled(Subject):
     frames: int = FRAMES
     """How many frames to sample. Pairs and swap trials scale with it."""
+
+
+def require_suffix(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
+    require(path.suffix in suffixes, f"{option} is {path}; end it with {' or '.join(suffixes)}.")

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from analysis.options import Sampled
+from analysis.options import STILLS, Sampled, require_suffix
 from collect import cli
 
 
@@ -20,10 +20,7 @@ class Options(Sampled):
 
 def main(options: Options) -> None:
     path = options.figure or options.run / "figure2.png"
-    cli.require(
-        path.suffix in (".png", ".pdf", ".svg", ".gif"),
-        f"--figure is {path}; end its name with .png, .pdf, .svg or .gif.",
-    )
+    require_suffix("--figure", path, (*STILLS, ".gif"))
     from analysis import figures, sweeps, tables
     from analysis.findings import examine
     from analysis.study import Study

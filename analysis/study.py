@@ -50,7 +50,7 @@ class Study:
     def of(cls, run: str | Path, shards: str | Path | None = None, frames: int = FRAMES) -> Self:
         """Study a run on its held-out episodes, or on those in `shards` that it never saw."""
         model = learner.load(run)
-        return cls(model, Episodes(model.run.unseen(Path(shards) if shards else None)), frames)
+        return cls(model, Episodes(model.run.unseen(shards)), frames)
 
     @cached_property
     def factor_scores(self) -> dict[str, pd.DataFrame]:

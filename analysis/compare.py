@@ -1,0 +1,56 @@
+"""`python -m analysis.compare RUN...`"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from analysis.options import FRAMES, STILLS, require_suffix
+from collect import cli
+
+
+@dataclass
+class Options:
+    """Put runs side by side, grouped over seeds, as a table and a plot."""
+
+    runs: Positional[list[Path]]
+    """Folders that learner.train wrote."""
+    shards: Path | None = None
+    """Shards to score on, less any episodes trained on. By default, those each run held out."""
+    factors: tuple[str, ...] = ()
+    """Score on these factors only."""
+    frames: int = FRAMES
+    """How many frames to sample."""
+    json: bool = False
+    """Print every run's scores as JSON, for scripts."""
+    out: Path = Path("compare.png")
+    """Where the plot goes: .png, .pdf or .svg."""
+
+
+def main(options: Options) -> None:
+    cli.require(options.runs, "no run is given; name the folders that learner.train wrote.")
+    require_suffix("--out", options.out, STILLS)
+    from analysis import comparison, figures, tables
+    from analysis.study import Study
+
+    results, runs = [], list(dict.fromkeys(options.runs))
+    with cli.progress("Scoring runs", len(runs)) as advance:
+        for run in runs:
+            study = Study.of(run, options.shards, options.frames)
+            results.append(comparison.score(study, options.factors))
+            del study  # before the next one's frames are read
+            advance(1)
+    groups = comparison.group(results)
+    if options.json:
+        print(json.dumps(groups, indent=1, default=asdict))
+    else:
+        tables.show(comparison.tabulate(groups))
+    figures.save(comparison.plot(groups), options.out)
+    cli.stderr.print(f"The plot is in {options.out}")
+    best = next(iter(groups.values()))[0].run
+    cli.next_command("analysis.report", best, *filter(None, [options.shards]))
+
+
+if __name__ == "__main__":
+    cli.run(Options, main)

@@ -1,0 +1,120 @@
+"""Runs scored alike and grouped over seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from analysis import measures, metrics
+from analysis.study import Study
+from analysis.tables import Table, number
+from collect.cli import require
+
+PLOTTED = {
+    "unexplained": "Unexplained variance (lower is better)",
+    "mig": "MIG",
+    "mcc": "MCC",
+}
+
+
+@dataclass
+class Result:
+    run: str
+    settings: dict[str, Any]
+    scores: dict[str, float]
+    """`unexplained` is the mean of 1 - r squared over units matched one to one to the factors."""
+    r: dict[str, float]
+
+
+Groups = dict[str, list[Result]]
+
+
+def score(study: Study, factors: Sequence[str] = ()) -> Result:
+    """A run's scores on these factors; by default on all that vary."""
+    path = study.model.run.path
+    known = [
+        name for name, f in zip(study.names, study.factors.T, strict=True) if measures.varies(f)
+    ]
+    require(known, f"the shards of {path} have no factor that varies; give labelled --shards.")
+    for name in factors:
+        require(name in known, f"--factors names {name}; choose among {', '.join(known)}.")
+    names = list(dict.fromkeys(factors)) or known
+    targets = study.factors[:, [study.names.index(name) for name in names]]
+    r = metrics.matched(study.codes, targets, study.pick)
+    scores = {"unexplained": float(np.mean(1 - r**2))}
+    scores |= metrics.summary(study.codes, targets, study.pick)
+    scores["seconds"] = study.model.run.seconds
+    return Result(
+        str(path), study.model.run.settings, scores, dict(zip(names, r.tolist(), strict=True))
+    )
+
+
+def group(results: Sequence[Result]) -> Groups:
+    """Runs whose settings differ only in the seed, named by their preset and what else differs."""
+    groups = defaultdict(list)
+    for result in results:
+        require(
+            result.r.keys() == results[0].r.keys(),
+            f"{result.run} and {results[0].run} have different factors; "
+            "compare runs on one source, or choose common --factors.",
+        )
+        preset = result.settings["preset"]
+        peers = [other.settings for other in results if other.settings["preset"] == preset]
+        apart = [
+            f"{name}={value}"
+            for name, value in result.settings.items()
+            if name != "seed" and any(peer[name] != value for peer in peers)
+        ]
+        groups[" ".join([preset, *apart])].append(result)
+    return dict(sorted(groups.items(), key=lambda item: np.mean(_values(item[1], "unexplained"))))
+
+
+def tabulate(groups: Groups) -> list[Table]:
+    """Means, each with its standard deviation over seeds."""
+    factors = list(next(iter(groups.values()))[0].r)
+    columns = {
+        "1 - r²": "unexplained",
+        "MCC": "mcc",
+        "MIG": "mig",
+        "SAP": "sap",
+        "DCI": "disentanglement",
+    }
+    overall, matched = [], []
+    for name, results in groups.items():
+        seeds = ", ".join(str(result.settings["seed"]) for result in results)
+        cells = [_spread(_values(results, key)) for key in columns.values()]
+        overall.append([name, seeds, *cells, number(np.mean(_values(results, "seconds")), 0)])
+        matched.append([name, *(_spread([result.r[f] for result in results]) for f in factors)])
+    return [
+        Table("Mean ± deviation over seeds", ["model", "seeds", *columns, "trained, s"], overall),
+        Table("|r| of units matched one to one", ["model", *factors], matched),
+    ]
+
+
+def plot(groups: Groups) -> Figure:
+    """A bar for each group's mean and a dot for each seed."""
+    figure = Figure((12, 1.1 + 0.42 * len(groups)), dpi=120, layout="constrained")
+    axes = figure.subplots(1, len(PLOTTED), sharey=True)
+    for ax, (key, title) in zip(axes, PLOTTED.items(), strict=True):
+        for row, results in enumerate(groups.values()):
+            values = _values(results, key)
+            ax.barh(row, np.mean(values), height=0.65, color="#9dbcea")
+            ax.plot(values, [row] * len(values), ".", color="#1c2026", clip_on=False)
+        ax.set_title(title, fontsize=11)
+        ax.set_xlim(left=0)
+        ax.spines[["top", "right"]].set_visible(False)
+    axes[0].set_yticks(range(len(groups)), list(groups), parse_math=False)
+    axes[0].invert_yaxis()
+    return figure
+
+
+def _values(results: list[Result], key: str) -> list[float]:
+    return [result.scores[key] for result in results]
+
+
+def _spread(values: list[float]) -> str:
+    mean = number(float(np.mean(values)))
+    return f"{mean} ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else mean

@@ -1,0 +1,33 @@
+"""`python -m analysis.report RUN [SHARDS]`"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from analysis.options import Sampled
+from collect import cli
+from collect.files import atomic
+
+
+@dataclass
+class Options(Sampled):
+    """Write one interactive HTML file about a run, which works offline."""
+
+    out: Path | None = None
+    """The file to write. Default: RUN/report.html."""
+
+
+def main(options: Options) -> None:
+    from analysis.page import render
+    from analysis.study import Study
+
+    path = options.out or options.run / "report.html"
+    with cli.stderr.status("Writing the report"):
+        page = render(Study.of(options.run, options.shards, options.frames))
+    with atomic(path) as partial:
+        partial.write_text(page, encoding="utf-8")
+    print(path)
+    cli.next_command("webbrowser", path.resolve().as_uri())
+
+
+if __name__ == "__main__":
+    cli.run(Options, main)

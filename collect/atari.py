@@ -72,6 +72,9 @@ def record(typed_game: str, options: Options) -> None:
     if agent and options.frame_skip != 4:
         cli.stderr.print("An agent trained at the usual frame skip of 4 plays worse at another.")
 
+    if agent and not options.epsilon:
+        cli.stderr.print("At --epsilon 0, long stretches of different games will be the same.")
+
     how = {
         "game": game,
         "seed": options.seed,

@@ -1,6 +1,7 @@
 """Filling a folder with shards. Every source goes through `fill`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from collect import workers as pool
 from collect.cli import progress, require, stderr
 from collect.files import atomic, exclusive
 from collect.shards.layout import plain_attrs, stored_attrs
 from collect.shards.reading import DamagedShard, Shard, shard_paths
 from collect.shards.writing import Episode, encode
+from collect.workers import results
 
 MAX_SHARDS = 1_000_000  # names have six digits, so that they sort
 
@@ -46,10 +47,10 @@ def fill(
         task = _Task(out, settings, make, palette)
         with (
             progress("Collecting", count, count - len(missing)) as advance,
-            pool.results(task, missing, workers or joblib.cpu_count(), scheduler) as results,
+            closing(results(task, missing, workers or joblib.cpu_count(), scheduler)) as made,
         ):
             # Only this process writes, so workers need no shared disk and can die at any time.
-            for number, contents in results:
+            for number, contents in made:
                 with atomic(_path(out, number)) as partial:
                     partial.write_bytes(contents)
                 advance(1)

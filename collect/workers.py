@@ -4,64 +4,104 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from collect.cli import UserError, extra, stderr
 
 Result = TypeVar("Result")
+Results = Generator[Result, None, None]
 
 CONNECT_SECONDS = 10
 DIED = "a worker died, perhaps out of memory; run the command again to finish the rest."
 
 
-@contextmanager
 def results(
     task: Callable[[int], Result], numbers: Sequence[int], workers: int, scheduler: str | None
-) -> Iterator[Iterator[Result]]:
-    """Yield `task(number)` for all numbers, as they finish. Leaving stops every worker."""
-    if not scheduler and min(workers, len(numbers)) <= 1:
-        yield map(task, numbers)
-        return
-    with _cluster(scheduler) if scheduler else _processes(min(workers, len(numbers))) as executor:
-        # Workers start here and inherit deafness to Ctrl-C, which only this process should answer.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            futures = as_completed([executor.submit(task, number) for number in numbers])
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        yield (future.result() for future in futures)
+) -> Results[Result]:
+    """`task(number)` for all numbers, as they finish. Closing the generator stops the work."""
+    if scheduler:
+        return _on_cluster(task, numbers, scheduler)
+    if min(workers, len(numbers)) > 1:
+        return _in_processes(task, numbers, min(workers, len(numbers)))
+    return (task(number) for number in numbers)
 
 
-@contextmanager
-def _processes(count: int) -> Iterator[Executor]:
-    context = multiprocessing.get_context("spawn")
-    lifeline, held_end = context.Pipe(duplex=False)
+def _in_processes(
+    task: Callable[[int], Result], numbers: Sequence[int], count: int
+) -> Results[Result]:
+    """Each worker has its own pipe. Python's pools share one, and hang if a worker dies in it."""
+    context, todo = multiprocessing.get_context("spawn"), iter(numbers)
+    processes = []
+    busy: list[Any] = []
     try:
-        with ProcessPoolExecutor(count, context, _hold, (lifeline,)) as executor, held_end:
-            yield executor
-    except BrokenExecutor as error:
+        for _ in range(count):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_work, args=(theirs,))
+            # The worker inherits this, so that only the command answers Ctrl-C.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                process.start()
+                processes.append(process)
+            finally:
+                signal.signal(signal.SIGINT, handler)
+            theirs.close()
+            busy.append(ours)
+        for pipe in busy:
+            pipe.send(task)
+            pipe.send(next(todo))
+        while busy:
+            pipe = busy.pop(busy.index(wait(busy)[0]))
+            result = pipe.recv()
+            if isinstance(result, Exception):
+                raise result
+            if (number := next(todo, None)) is not None:
+                pipe.send(number)
+                busy.append(pipe)
+            yield result
+    except (EOFError, OSError) as error:
         raise UserError(DIED) from error
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
 
 
-def _hold(lifeline: Connection) -> None:
-    """End this worker when the command lets go of the pipe, as it does even when it is killed."""
-
-    def watch() -> None:
-        wait([lifeline])
-        os._exit(0)
-
+def _work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    with suppress(EOFError, OSError):  # the command has let go of the pipe
+        task = pipe.recv()
+        while True:
+            pipe.send(_attempt(task, pipe.recv()))
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[Executor]:
+def _attempt(task: Callable[[int], Result], number: int) -> Result | Exception:
+    try:
+        return task(number)
+    except OSError as error:  # not to be taken for a broken pipe
+        return UserError(str(error))
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        return error
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _on_cluster(
+    task: Callable[[int], Result], numbers: Sequence[int], address: str
+) -> Results[Result]:
     with extra("cluster"):
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker, as_completed
+        from distributed.client import FutureCancelledError
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -71,7 +111,18 @@ def _cluster(address: str) -> Iterator[Executor]:
     with client:
         if not client.nthreads():
             stderr.print(f"Waiting for workers to join {address}.")
+        # As a future, the task and the agent's weights in it travel to each worker only once.
+        shared = client.submit(lambda: task, pure=False)
+        futures = as_completed(
+            client.map(lambda number, task: task(number), numbers, task=shared, pure=False),
+            loop=client.loop,
+        )
         try:
-            yield client.get_executor(pure=False)
+            for future in futures:
+                yield future.result()
         except KilledWorker as error:
             raise UserError(DIED) from error
+        except (FutureCancelledError, OSError) as error:
+            raise UserError(
+                f"lost the Dask scheduler at {address}; run the command again to finish the rest."
+            ) from error

@@ -46,7 +46,7 @@ class Emulator:
         for _ in range(self.noops):
             self.ale.act(Action.NOOP)
         self.ram = self.earlier_ram = self.ale.getRAM().tobytes()
-        self.action = self.delay = self.frames = self._last_reward = 0
+        self.action = self.delay = self.frames = self.idle = 0
 
     def step(self, action: int) -> int:
         """Hold an action for `frame_skip` frames, and return the raw reward.
@@ -70,15 +70,14 @@ class Emulator:
         self.ram = ale.getRAM().tobytes()
 
         self.frames += skip
-        if reward:
-            self._last_reward = self.frames
+        self.idle = 0 if reward else self.idle + skip
         return reward
 
     def ending(self) -> str | None:
         """Why the game has ended, if it has."""
         if self.ale.game_over():
             return "game over"
-        if self.frames - self._last_reward >= self.game.patience:
+        if self.idle >= self.game.patience:
             return "cut: no longer scoring"
         if self.frames >= MAX_FRAMES:
             return "cut: time limit"

@@ -12,7 +12,7 @@ import safetensors
 
 from collect.arcade.agents import Agent, Weights
 from collect.arcade.emulator import Emulator
-from collect.cli import UserError, require
+from collect.cli import UserError, require, stderr
 
 SHIPPED = Path(__file__).with_name("weights")
 MAX_BYTES = 256 * 2**20  # the usual CNN takes 13 MiB
@@ -74,6 +74,7 @@ def _download(repo: str, file: str) -> Path:
     from huggingface_hub import errors, hf_hub_download
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    stderr.print(f"Fetching {repo} from Hugging Face.")
     try:
         return Path(hf_hub_download(repo, file))
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:

@@ -11,9 +11,10 @@ from collect.arcade.emulator import Emulator, emulator_for
 from collect.arcade.serving import Server
 from collect.shards import Episode, PackedFrames
 
-# A good agent undoes a rare random move before it matters, and then repeats whole games. So games
-# start with more of them, while Breakout's ball is still slow.
-EARLY_FRAMES, EARLY_EPSILON = 1_200, 0.25
+# A good agent undoes a rare random move before it matters, so it repeats whole games and stays
+# in loops. Epsilon is raised to this in a game's first frames, and when the scoring has stopped.
+RESTLESS_EPSILON = 0.25
+EARLY_FRAMES = 1_200
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,19 @@ class Player:
         server = Server(emulator)
         view = agent.view(emulator) if agent else None
         observation = None
-        early_epsilon = max(self.epsilon, EARLY_EPSILON) if self.epsilon else 0
         while not emulator.ending():
             action = server.action()
             if action is None:
-                epsilon = early_epsilon if emulator.frames < EARLY_FRAMES else self.epsilon
-                if agent is None or observation is None or rng.random() < epsilon:
+                if agent is None or observation is None or rng.random() < self._epsilon(emulator):
                     action = int(rng.integers(len(emulator.actions)))
                 else:
                     action = int(agent.values(observation).argmax())
             yield emulator.step(action)
             observation = view() if view else None
+
+    def _epsilon(self, emulator: Emulator) -> float:
+        restless = emulator.frames < EARLY_FRAMES or emulator.idle > emulator.game.patience / 3
+        return max(self.epsilon, RESTLESS_EPSILON) if restless and self.epsilon else self.epsilon
 
     def record(self, number: int) -> list[Episode]:
         """Game `number`, as the contents of a shard."""

@@ -75,7 +75,7 @@ def pixel_env(game: str, count: int = 1) -> VecEnv:
 def train(model: DQN, game: str, steps: int, trials: int, out: Path) -> float:
     """Train until `steps`, from the checkpoint in `out` if there is one. Returns the best score."""
     if (out / CHECKPOINT).exists():
-        _resume(model, out / CHECKPOINT)
+        resume(model, out / CHECKPOINT)
     if model.num_timesteps < steps:
         with progress("Training", steps, model.num_timesteps) as advance:
             keeper = Keeper(game, steps, trials, out, advance)
@@ -124,7 +124,7 @@ def _best_score(out: Path) -> float:
         return float(file.metadata()["score"])
 
 
-def _resume(model: DQN, checkpoint: Path) -> None:
+def resume(model: DQN, checkpoint: Path) -> None:
     """`DQN.load` would unpickle code; `set_parameters` reads tensors only."""
     try:
         with zipfile.ZipFile(checkpoint) as archive:

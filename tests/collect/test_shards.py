@@ -1,0 +1,208 @@
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from collect import shards
+from collect.cli import UserError
+from collect.shards import Episode, Shard, open_folder
+
+SAMPLE = Path(__file__).parents[2] / "data" / "shard-000000.h5"
+PALETTE = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).integers(0, 4, shape, np.uint8) * 80
+
+
+def small(path, episode=0, size=8, **attrs):
+    content = Episode(episode, noise(6, size, size, seed=episode), factors={"x": np.arange(6)})
+    shards.write(path, [content], {"source": "balls", **attrs}, PALETTE)
+    return path
+
+
+def by_hand(path, frames, storage=None, **others):
+    """A shard as a user would write it from the format's page."""
+    arrays = {"pairs": np.array([[0, 1]]), "episode": np.zeros(len(frames), int), **others}
+    with h5py.File(path, "w") as file:
+        file.attrs["format_version"] = 1
+        file.create_dataset("frames", data=frames, **storage or {})
+        file.update(arrays)
+    return path
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    lengths=st.lists(st.integers(1, 12), min_size=1, max_size=3),
+    size=st.tuples(st.sampled_from([1, 2, 4, 211, 400]), st.sampled_from([1, 7, 300])),
+    kind=st.sampled_from(["indices", "grey", "rgb"]),
+)
+def test_what_is_written_is_read(tmp_path_factory, datasets, lengths, size, kind):
+    path = tmp_path_factory.mktemp("round") / "a.h5"
+    parts = [noise(n, *size, *[3] * (kind == "rgb"), seed=i) for i, n in enumerate(lengths)]
+    episodes = [Episode(7 + i, part) for i, part in enumerate(parts)]
+    shards.write(path, episodes, {}, PALETTE if kind == "indices" else None)
+
+    frames, plain = np.concatenate(parts), datasets(path)
+    assert np.array_equal(plain["frames"], frames)
+    assert len(plain["pairs"]) == len(frames) - len(parts)
+    assert (np.diff(plain["episode"][plain["pairs"]]) == 0).all()
+    shard = pickle.loads(pickle.dumps(Shard(path)))
+    rows = np.random.default_rng(0).integers(len(frames), size=9)
+    colours = {"indices": PALETTE, "grey": np.arange(256).repeat(3).reshape(256, 3)}
+    wanted = frames[rows] if kind == "rgb" else colours[kind][frames[rows]]
+    assert np.array_equal(shard.rgb(rows), wanted)
+    assert shard.episodes == tuple(range(7, 7 + len(parts)))
+
+
+def test_attributes_come_back_as_python_values(tmp_path):
+    attrs = {"name": "vidéo 1", "empty": "", "files": ["a", "ü"], "crop": [1, 2], "on": True}
+    found = Shard(small(tmp_path / "a.h5", unset=None, **attrs)).attrs
+    assert attrs.items() <= found.items() and "unset" not in found
+
+
+def test_the_sample_shard_is_read_as_it_always_was(datasets):
+    shard, plain = Shard(SAMPLE), datasets(SAMPLE)
+    shard.verify()
+    assert (shard.attrs["game"], shard.size, shard.episodes) == ("breakout", (210, 160), (0,))
+    assert np.array_equal(shard.rgb(np.arange(shard.length)), plain["palette"][plain["frames"]])
+    assert shard.array("factors/score")[-1] == plain["reward"].sum() > 0
+
+
+@pytest.mark.parametrize(
+    "storage",
+    [
+        {},
+        {"compression": "gzip"},
+        {"compression": "gzip", "chunks": (3, 7, 20)},
+        {"compression": "gzip", "chunks": (4, 30, 9)},
+        {"compression": "gzip", "chunks": (1, 30, 20), "shuffle": True, "fletcher32": True},
+        {"compression": "lzf"},
+    ],
+)
+def test_shards_written_with_plain_h5py_open(tmp_path, storage):
+    frames = noise(10, 30, 20)
+    shard = Shard(by_hand(tmp_path / "mine.h5", frames, storage))
+    shard.verify()
+    assert np.array_equal(shard.stored([9, 0, 4, 4]), frames[[9, 0, 4, 4]])
+
+
+def test_the_digest_follows_the_frames_and_not_the_name(tmp_path):
+    first, again = small(tmp_path / "a.h5"), small(tmp_path / "b.h5")
+    assert Shard(first).digest == Shard(again).digest != Shard(small(tmp_path / "c.h5", 1)).digest
+    with h5py.File(again, "r+") as file:
+        file["frames"][2] = 0
+    assert Shard(first).digest != Shard(again).digest
+
+
+def test_a_flipped_bit_is_noticed_or_harmless(tmp_path):
+    def read():
+        shard = Shard(path)
+        arrays = [shard.array(name).tolist() for name in ["pairs", "episode", "factors/x"]]
+        return shard.attrs, shard.factor_names, shard.rgb(np.arange(6)).tobytes(), arrays
+
+    path = small(tmp_path / "a.h5")
+    whole, wanted, noticed = path.read_bytes(), read(), 0
+    places = range(0, len(whole), 23)
+    for place in places:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << place % 8
+        path.write_bytes(flipped)
+        try:
+            assert read() == wanted
+        except UserError as error:
+            assert str(path) in str(error)
+            noticed += 1
+    assert noticed > len(places) / 2
+
+
+def newer(path):
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = shards.FORMAT_VERSION + 1
+
+
+def declare(shape, **storage):
+    def spoil(path):
+        with h5py.File(path, "r+") as file:
+            del file["frames"]
+            file.create_dataset("frames", shape, np.uint8, **{"chunks": True, **storage})
+
+    return spoil
+
+
+FAULTS = {
+    "is empty": lambda path: path.write_bytes(b""),
+    "is truncated": lambda path: path.write_bytes(path.read_bytes()[:3000]),
+    "is not an HDF5 file": lambda path: path.write_text("version https://git-lfs"),
+    "without a shard's format_version": lambda path: h5py.File(path, "w").close(),
+    "newer than 1; upgrade": newer,
+    "limit of 2048 a side": declare((6, 100_000, 8)),
+    "limit of 1,000,000 frames": declare((10**10, 8, 8)),
+    "frames and 16 GiB": declare((10_000, 2000, 2000)),
+    "chunks past the limit": declare((500, 2000, 2000), chunks=(500, 2000, 2000)),
+    "store them as": declare((6, 8, 8, 4)),
+    "store it as uint8": lambda path: by_hand(path, np.zeros((6, 8, 8))),
+    r"store it as integers \(6,\)": lambda path: by_hand(path, noise(6, 8, 8), episode=[1]),
+    "mixed.*source faces": lambda path: small(path, 1, source="faces"),
+    "mixed.*shape": lambda path: small(path, 1, size=9),
+    "both hold episode 0": lambda path: shutil.copy(path.with_name("a.h5"), path),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_bad_shard_is_named_with_its_cause(tmp_path, cause):
+    small(tmp_path / "a.h5")
+    FAULTS[cause](small(tmp_path / "bad.h5", 1))
+    with pytest.raises(UserError, match=cause) as error:
+        open_folder(tmp_path)
+    assert "bad.h5" in str(error.value)
+
+
+@pytest.mark.parametrize("pairs", [[[1, 2]], [[0, 4]], [[-1, 3]]])
+def test_pairs_stay_within_an_episode(tmp_path, pairs):
+    path = by_hand(tmp_path / "a.h5", noise(4, 8, 8), pairs=pairs, episode=[0, 0, 1, 1])
+    with pytest.raises(UserError, match="pairs that leave its frames or cross episodes"):
+        Shard(path).array("pairs")
+
+
+def test_a_folder_without_shards_is_explained(tmp_path):
+    for path, cause in [(tmp_path, "holds no shards"), (tmp_path / "x", "does not exist")]:
+        with pytest.raises(UserError, match=cause):
+            open_folder(path)
+    shard = Shard(small(tmp_path / "a.h5"))
+    with pytest.raises(UserError, match="is a file"):
+        open_folder(shard.path)
+    shard.path.unlink()
+    with pytest.raises(UserError, match="a.h5 is missing"):
+        shard.stored([0])
+
+
+def test_stray_files_are_harmless(tmp_path):
+    for name in [".DS_Store", "._a.h5", "README.md", ".a.h5.1234.partial"]:
+        (tmp_path / name).write_bytes(b"\0\5\26\7")
+    small(tmp_path / "a.h5")
+    assert [shard.path.name for shard in open_folder(tmp_path)] == ["a.h5"]
+
+
+def test_copies_with_new_episode_ids_are_a_valid_folder(tmp_path):
+    with h5py.File(shutil.copy(small(tmp_path / "a.h5"), tmp_path / "b.h5"), "r+") as file:
+        file["episode"][:] = 99
+    assert [shard.episodes for shard in open_folder(tmp_path)] == [(0,), (99,)]
+
+
+def test_reading_and_collecting_import_no_more_than_they_need(tmp_path):
+    script = f"""
+import sys, collect.shards, collect.files
+assert not {{"torch", "ale_py", "gymnasium"}} & set(sys.modules)
+from collect import atari
+atari.record("breakout", atari.Options(episodes=1, epsilon=1, out=atari.Path({str(tmp_path)!r})))
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -34,11 +34,14 @@ class Emulator:
         self.screen = self.ale.getScreen()
         self.earlier_screen = self.ale.getScreen()
         self.palette = PAL if len(self.screen) == PAL_HEIGHT else NTSC
-        # `reset_game` keeps traces of earlier games, and loading the ROM again takes 0.1 s.
         self._start = self.ale.cloneState(include_rng=True)
 
     def reset(self, rng: np.random.Generator) -> None:
         """Start a game. The screen is stale until the first step."""
+        # Loading the ROM again takes 0.1 s. A reset alone keeps traces of earlier games, and so
+        # does a restored state alone (in Q*bert and Tetris); together they leave none.
+        self.ale.restoreState(self._start)
+        self.ale.reset_game()
         self.ale.restoreState(self._start)
         self.rng = rng
         # Breakout picks its serve by the frame count, which whole steps would never vary.

@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from collect.cli import require
+from collect.cli import UserError, require
 
 FORMAT_VERSION = 1
 
@@ -24,6 +24,15 @@ CHUNK_BYTES = 2**20  # larger chunks compress no better and make scattered reads
 def chunk_frames(frame_shape: tuple[int, ...]) -> int:
     """How many frames of this shape are compressed together."""
     return max(1, round(CHUNK_BYTES / math.prod(frame_shape)))
+
+
+def check_version(path: Path, version: object) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise UserError(f"{path} is an HDF5 file without a shard's format_version; move it away.")
+    require(
+        version <= FORMAT_VERSION,
+        f"{path} has format version {version}, newer than {FORMAT_VERSION}; upgrade gatelens.",
+    )
 
 
 def check_frames(path: Path, shape: tuple[int, ...]) -> None:
@@ -68,7 +77,7 @@ def checked_dataset(path: Path, file: h5py.File, name: str, length: int = 0) -> 
         case _:
             wanted, valid = f"numbers ({length},)", kind in "biuf" and data.shape == (length,)
     if not valid:
-        require(False, f"`{name}` in {path} is {data.dtype} {data.shape}; store it as {wanted}.")
+        raise UserError(f"`{name}` in {path} is {data.dtype} {data.shape}; store it as {wanted}.")
     require(
         math.prod(data.chunks or ()) * data.dtype.itemsize <= MAX_CHUNK_BYTES,
         f"`{name}` in {path} has chunks past the limit of 1 GiB; store it in smaller ones.",

@@ -14,7 +14,15 @@ import numpy as np
 from isal import igzip_lib
 
 from collect.cli import UserError, require
-from collect.shards.layout import FORMAT_VERSION, checked_dataset, chunk_frames, plain_attrs
+from collect.shards.layout import (
+    check_version,
+    checked_dataset,
+    chunk_frames,
+    plain_attrs,
+)
+
+# Reading all attributes would double the time that a folder of thousands takes to open.
+FIRST_READ = ["format_version", "source", "game", "frame_skip", "digest", "frames_bytes"]
 
 
 class DamagedShard(UserError):
@@ -34,7 +42,8 @@ class Shard:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         with self._open() as file:
-            self.attrs = self._attributes(file)
+            few = plain_attrs({name: file.attrs[name] for name in FIRST_READ if name in file.attrs})
+            check_version(self.path, few.get("format_version"))
             frames = checked_dataset(self.path, file, "frames")
             self.length: int = frames.shape[0]
             self.frame_shape: tuple[int, ...] = frames.shape[1:]
@@ -47,7 +56,15 @@ class Shard:
             self.factor_names = tuple[str, ...](file["factors"] if "factors" in names else ())
             self.has_ram = "ram" in names
             self.has_palette = "palette" in names
-            self._as_written = self.attrs.get("frames_bytes") == frames.id.get_storage_size()
+            as_written = few.get("frames_bytes") == frames.id.get_storage_size()
+        self._digest: str | None = few.get("digest") if as_written else None
+        # What the shards of a folder must agree on.
+        self.kind = {name: few.get(name) for name in ["source", "game", "frame_skip"]} | {
+            "frames of shape": self.frame_shape,
+            "a palette": self.has_palette,
+            "RAM": self.has_ram,
+            "factors": sorted(self.factor_names),
+        }
         require(
             not (self.has_palette and len(self.frame_shape) == 3),
             f"{self.path} has both RGB frames and a palette; store one or the other.",
@@ -57,10 +74,15 @@ class Shard:
         return f"Shard({str(self.path)!r})"
 
     @cached_property
+    def attrs(self) -> dict[str, Any]:
+        with self._open() as file:
+            return {"source": "video"} | plain_attrs(file.attrs)
+
+    @cached_property
     def digest(self) -> str:
         """Names the frames and pairs. A file that we did not write is named by all its bytes."""
-        if self._as_written and "digest" in self.attrs:
-            return self.attrs["digest"]
+        if self._digest:
+            return self._digest
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -104,12 +126,13 @@ class Shard:
         for _ in self._bands(list(range(math.ceil(self.length / self.chunk)))):
             pass
         with self._open() as file:
+            plain_attrs(file.attrs)
             extras = [name for name in ["palette", "ram", "action", "reward"] if name in file]
         for name in ["pairs", *extras, *(f"factors/{name}" for name in self.factor_names)]:
             self.array(name)
 
     def _bands(self, numbers: list[int]) -> Iterator[tuple[int, int, np.ndarray]]:
-        """The pixels of these chunks, as (chunk number, top line, all its frames from there down)."""
+        """The pixels of these chunks, band by band: (chunk number, top line, pixels)."""
         if self._extents is None:
             with self._open() as file:
                 for number in numbers:
@@ -150,20 +173,6 @@ class Shard:
             (chunk.chunk_offset[1], chunk.byte_offset, chunk.size) for chunk in sorted(found)
         ]
         return np.array(extents).reshape(*grid, 3)
-
-    def _attributes(self, file: h5py.File) -> dict[str, Any]:
-        attrs = plain_attrs(file.attrs)
-        version = attrs.get("format_version")
-        require(
-            isinstance(version, int) and version >= 1,
-            f"{self.path} is an HDF5 file without a shard's format_version; move it away.",
-        )
-        require(
-            attrs["format_version"] <= FORMAT_VERSION,
-            f"{self.path} has format version {version}, newer than {FORMAT_VERSION}; "
-            "upgrade gatelens.",
-        )
-        return {"source": "video"} | attrs
 
     @contextmanager
     def _open(self) -> Iterator[h5py.File]:
@@ -227,10 +236,10 @@ def open_folder(folder: Path | str) -> list[Shard]:
         "fill it with a command such as `python -m collect.breakout`.",
     )
     shards = [Shard(path) for path in paths]
-    first = _kind(shards[0])
+    first = shards[0].kind
     owners: dict[int, Shard] = {}
     for shard in shards:
-        for name, value in _kind(shard).items():
+        for name, value in shard.kind.items():
             require(
                 value == first[name],
                 f"{folder} is mixed: {shard.path.name} has {name} {value} but {paths[0].name} "
@@ -244,13 +253,3 @@ def open_folder(folder: Path | str) -> list[Shard]:
                 "delete the copy, or keep each collection in its own folder.",
             )
     return shards
-
-
-def _kind(shard: Shard) -> dict[str, Any]:
-    """What the shards of a folder must agree on."""
-    return {name: shard.attrs.get(name) for name in ["source", "game", "frame_skip"]} | {
-        "frames of shape": shard.frame_shape,
-        "a palette": shard.has_palette,
-        "RAM": shard.has_ram,
-        "factors": sorted(shard.factor_names),
-    }

@@ -180,7 +180,7 @@ def test_a_folder_without_shards_is_explained(tmp_path):
     with pytest.raises(UserError, match="is a file"):
         open_folder(shard.path)
     shard.path.unlink()
-    with pytest.raises(UserError, match="a.h5 is missing"):
+    with pytest.raises(UserError, match=r"a\.h5 is missing"):
         shard.stored([0])
 
 

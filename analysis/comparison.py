@@ -86,7 +86,7 @@ def tabulate(groups: Groups) -> list[Table]:
     for name, results in groups.items():
         seeds = ", ".join(str(result.settings["seed"]) for result in results)
         cells = [_spread(_values(results, key)) for key in columns.values()]
-        overall.append([name, seeds, *cells, number(np.mean(_values(results, "seconds")), 0)])
+        overall.append([name, seeds, *cells, f"{np.mean(_values(results, 'seconds')):.0f}"])
         matched.append([name, *(_spread([result.r[f] for result in results]) for f in factors)])
     return [
         Table("Mean ± deviation over seeds", ["model", "seeds", *columns, "trained, s"], overall),

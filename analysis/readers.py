@@ -78,16 +78,19 @@ class TemplateReader(Reader):
 class RegressionReader(Reader):
     """For what changes the whole picture, like the light on a face: kernel ridge regression."""
 
-    SIDE = 24
-
     def __init__(self, frames: Pictures, values: np.ndarray) -> None:
-        self.tolerance, self.mean = np.ptp(values) / 10, values.mean()
-        seen = pixels.thumbnails(frames, self.SIDE)
+        # Within a tenth of its range, the elevation of one real face in seven is misread.
+        self.tolerance, self.mean = np.ptp(values) / 6, values.mean()
+        seen = self._features(frames)
         gamma = 0.5 / max(float(seen.var(0).sum()), 1e-6)
         self.ridge = KernelRidge(0.01, kernel="rbf", gamma=gamma).fit(seen, values - self.mean)
 
     def read(self, pictures: Pictures) -> Values:
-        return self.ridge.predict(pixels.thumbnails(pictures, self.SIDE)) + self.mean
+        return self.ridge.predict(self._features(pictures)) + self.mean
+
+    @staticmethod
+    def _features(pictures: Pictures) -> np.ndarray:
+        return np.sqrt(pixels.thumbnails(pictures, 24))  # The root brings out what is in shadow.
 
 
 def box(size: tuple[int, ...], first: np.ndarray, last: np.ndarray) -> Mask:

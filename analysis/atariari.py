@@ -1,0 +1,46 @@
+"""`python -m analysis.atariari RUN [SHARDS]`"""
+
+import json
+from dataclasses import asdict, dataclass
+
+from analysis.options import Subject
+from collect import cli
+
+
+@dataclass
+class Options(Subject):
+    """Score a Breakout run by AtariARI's linear probes, beside the published results."""
+
+    json: bool = False
+    """Print the scores as JSON, for scripts."""
+
+
+def main(options: Options) -> None:
+    import learner
+    from analysis import tables
+    from analysis.episodes import Episodes
+    from analysis.linear_probes import FRAMES, PUBLISHED, evaluate
+
+    model = learner.load(options.run)
+    result = evaluate(model, Episodes(model.run.unseen(options.shards), FRAMES))
+    if options.json:
+        print(json.dumps(asdict(result) | {"published": PUBLISHED}, indent=1))
+    else:
+        columns = {"this run": result.protocol, **PUBLISHED, "best linear*": result.best_linear}
+        rows = [
+            [name, *(tables.number(scores.get(name), 2) for scores in columns.values())]
+            for name in result.protocol
+        ]
+        title = f"Weighted F1, on {result.frames:,} frames of {result.episodes} unseen games"
+        tables.show([tables.Table(title, ["variable", *columns], rows)])
+        print(
+            f"Removed: {result.duplicates} test frames seen in training, "
+            f"and {len(result.dropped)} labels of low entropy.\n"
+            "The published columns are of another agent's games and of other features.\n"
+            "* This run, with a way of fitting that the published protocol lacks."
+        )
+    cli.next_command("analysis.report", *options.arguments)
+
+
+if __name__ == "__main__":
+    cli.run(Options, main)

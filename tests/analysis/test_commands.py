@@ -1,0 +1,97 @@
+"""The commands, on a real run of real games."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import learner
+from analysis import linear_probes
+from analysis.episodes import Episodes
+from analysis.swaps import SwapTest
+from collect.shards import open_folder
+
+FACTORS = {"paddle_x", "ball_x", "ball_y", "lives", "score", "bricks"}
+
+
+def test_probe_prints_a_table_or_json_and_draws_the_figure(command, breakout_run, tmp_path):
+    probe = "analysis.probe", breakout_run, "--frames", 60, "--figure"
+    table, hint = command(*probe, tmp_path / "figure.png")
+    findings = json.loads(command(*probe, tmp_path / "sweep.gif", "--json").out)
+    assert set(findings["factors"]) == FACTORS
+    for name, found in findings["factors"].items():
+        line = next(line for line in table.splitlines() if name in line)
+        assert f"{found['unit']['r']:.3f}" in line and found["verdict"] in line
+    assert "Next: python -m analysis.report" in hint
+    assert np.asarray(Image.open(tmp_path / "figure.png")).std() > 50
+    assert Image.open(tmp_path / "sweep.gif").n_frames > 2
+
+
+def test_report_writes_one_file(command, breakout_run, tmp_path):
+    printed = command("analysis.report", breakout_run, "--frames", 20, "--out", tmp_path / "r.html")
+    (path,) = tmp_path.iterdir()
+    assert printed.out.strip() == str(path)
+    assert all(name in path.read_text("utf-8") for name in FACTORS)
+
+
+def test_export_has_only_held_out_frames(command, breakout_run, breakout_shards, tmp_path):
+    command("analysis.export", breakout_run, breakout_shards, "--out", tmp_path / "codes.csv")
+    table, model = pd.read_csv(tmp_path / "codes.csv"), learner.load(breakout_run)
+    assert set(table.episode) == set(model.run.held_out)
+    shard, episode = model.run.unseen()[-1]
+    rows = table[table.episode == episode].iloc[::50]
+    codes = model.encode(shard.rgb(rows.row.to_numpy()))
+    assert rows.filter(like="unit/").to_numpy() == pytest.approx(codes, abs=1e-3)
+    assert (rows["factor/lives"] == rows["ram/57"]).all()
+
+
+def test_compare_scores_the_chosen_factors(command, breakout_run, tmp_path):
+    plot, factors = tmp_path / "plot.svg", ("paddle_x", "ball_y")
+    options = "--factors", *factors, "--frames", 100, "--json", "--out", plot
+    ((result,),) = json.loads(command("analysis.compare", breakout_run, *options).out).values()
+    assert tuple(result["r"]) == factors
+    unexplained = np.mean([1 - r**2 for r in result["r"].values()])
+    assert result["scores"]["unexplained"] == pytest.approx(unexplained)
+    assert "MIG" in plot.read_text()
+
+
+def test_readers_get_real_breakout_frames_right(breakout_shards):
+    episodes = Episodes([(s, e) for s in open_folder(breakout_shards) for e in s.episodes])
+    index = np.arange(len(episodes))[:: len(episodes) // 1500 + 1]
+    train = np.arange(len(index)) % 3 > 0
+    test = SwapTest(episodes.frames(index), episodes.factors[index], episodes.names, train)
+    for name in ["paddle_x", "lives", "ball_x"]:
+        judge = test.judges[episodes.names.index(name)]
+        assert judge.ceiling > 0.98 and judge.legible > 0.8, name
+
+
+def test_atariari_stands_beside_the_published_row(command, breakout_run, monkeypatch):
+    monkeypatch.setattr(linear_probes, "EPOCHS", 1)
+    lines = command("analysis.atariari", breakout_run).out.splitlines()
+    _, ours, *published, best = next(line for line in lines if "player_x" in line).split()
+    assert published == ["0.34", "0.70", "0.57", "0.81", "0.96"]
+    assert 0 <= float(ours) < float(best) <= 1
+
+
+def test_mistakes_are_named(refusal, breakout_run, tmp_path):
+    run = breakout_run
+    for cause, *line in [
+        ("is not a run", "analysis.probe", tmp_path),
+        ("--frames", "analysis.probe", run, "--frames", 0),
+        ("--figure", "analysis.probe", run, "--figure", "figure.doc"),
+        ("nothing does not exist", "analysis.report", run, tmp_path / "nothing"),
+        ("padle; choose among", "analysis.compare", run, "--frames", 20, "--factors", "padle"),
+    ]:
+        assert cause in refusal(*line)
+
+
+def test_commands_import_nothing_heavy_before_they_run():
+    code = (
+        "import sys; from analysis import atariari, compare, export, probe, report; "
+        "sys.exit(bool({'torch', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

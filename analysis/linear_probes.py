@@ -4,21 +4,16 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-import torch
 from scipy import stats
 from sklearn.metrics import f1_score
-from torch import Tensor
 
 import learner
-from analysis import measures
+from analysis import classifiers, measures
 from analysis.episodes import Episodes
-from analysis.measures import Rows
-from collect.cli import progress, require
+from collect.cli import require
 
 FRAMES = 50_000
 LEAST_ENTROPY = 0.6  # nats
-EPOCHS, PATIENCE, BATCH, RATE = 100, 15, 64, 3e-4
 
 #: AtariARI's Breakout labels as they are, mistakes included: category -> variable -> byte.
 LABELS = {
@@ -51,7 +46,7 @@ class Result:
     protocol: dict[str, float]
     """F1 by variable, and over `all`, with the published optimiser."""
     best_linear: dict[str, float]
-    """The same, where validation may prefer `nearest_median`. Not the published protocol."""
+    """The same, where validation may prefer another way to fit. Not the published protocol."""
 
 
 def evaluate(model: learner.Model, episodes: Episodes) -> Result:
@@ -79,10 +74,15 @@ def evaluate(model: learner.Model, episodes: Episodes) -> Result:
     names = [name for name in every if entropy[name] >= LEAST_ENTROPY]
     labels = episodes.ram[:, [every[name] for name in names]]
 
-    fitted = softmax_regression(codes, labels, train, validation)
-    nearest = nearest_median(codes, labels, train, validation)
-    right = [(guess == labels)[validation].mean(0) for guess in (fitted, nearest)]
-    best = np.where(right[1] > right[0], nearest, fitted)
+    fitted = classifiers.softmax_regression(codes, labels, train, validation)
+    # Telling 150 positions apart along one unit takes weights that Adam's rate cannot reach.
+    candidates = [
+        fitted,
+        classifiers.discriminant(codes, labels, train),
+        classifiers.nearest_median(codes, labels, train, validation),
+    ]
+    right = [(guess == labels)[validation].mean(0) for guess in candidates]
+    best = np.choose(np.argmax(right, axis=0), candidates)
     protocol, best_linear = (f1(names, labels[test], guess[test]) for guess in (fitted, best))
     return Result(
         frames=len(codes),
@@ -102,77 +102,3 @@ def f1(names: list[str], labels: np.ndarray, guesses: np.ndarray) -> dict[str, f
     }
     kept = ([scores[name] for name in category if name in scores] for category in LABELS.values())
     return {"all": float(np.mean([np.mean(category) for category in kept if category]))} | scores
-
-
-def softmax_regression(
-    codes: np.ndarray, labels: np.ndarray, train: Rows, validation: Rows
-) -> np.ndarray:
-    """Each column of `labels` as guessed for every row, at its classifier's best epoch.
-
-    The classifiers sit side by side in one layer. Values that training lacks could never win,
-    so they get no output, which makes an epoch ten times cheaper than with all 256.
-    """
-    classes, numbers = zip(
-        *(np.unique(y, return_inverse=True) for y in labels[train].T), strict=True
-    )
-    sizes = [len(values) for values in classes]
-    owner = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
-    targets = torch.from_numpy(np.column_stack(numbers) + np.cumsum([0, *sizes[:-1]]))
-    inputs = torch.from_numpy(codes).float()
-    examples, order = inputs[train], torch.Generator().manual_seed(0)
-    layer = torch.nn.Linear(codes.shape[1], sum(sizes))
-    for parameter in layer.parameters():
-        torch.nn.init.zeros_(parameter)  # The problem is convex, and this needs no seed.
-    optimiser = torch.optim.Adam(layer.parameters(), RATE, eps=1e-5, fused=True)
-
-    guesses = np.zeros_like(labels)
-    best, stalled = np.full(len(sizes), -1.0), np.zeros(len(sizes))
-    with progress("Fitting", EPOCHS) as advance:
-        for _ in range(EPOCHS):
-            for rows in torch.randperm(len(examples), generator=order).split(BATCH):
-                optimiser.zero_grad()
-                _cross_entropy(layer(examples[rows]), targets[rows], owner).backward()
-                optimiser.step()
-            for column, logits in enumerate(layer(inputs).detach().split(sizes, dim=1)):
-                guess = classes[column][logits.numpy().argmax(1)]
-                accuracy = (guess == labels[:, column])[validation].mean()
-                stalled[column] += 1
-                if accuracy > best[column] and stalled[column] <= PATIENCE:
-                    best[column], stalled[column], guesses[:, column] = accuracy, 0, guess
-            advance(1)
-    return guesses
-
-
-def _cross_entropy(logits: Tensor, targets: Tensor, owner: Tensor) -> Tensor:
-    """Summed over classifiers, where `owner` says which one each column of `logits` belongs to."""
-    owner, empty = owner.expand_as(logits), logits.new_zeros(targets.shape)
-    top = empty.scatter_reduce(1, owner, logits.detach(), "amax", include_self=False)
-    logits = logits - top.gather(1, owner)
-    totals = empty.scatter_add(1, owner, logits.exp())
-    return (totals.log() - logits.gather(1, targets)).sum(1).mean()
-
-
-def nearest_median(
-    codes: np.ndarray, labels: np.ndarray, train: Rows, validation: Rows
-) -> np.ndarray:
-    """Guesses from one unit each: the value whose median is nearest. Also a linear classifier.
-
-    Telling 150 positions apart along one unit takes weights in the thousands, which the published
-    optimiser cannot reach.
-    """
-    guesses = np.zeros_like(labels)
-    for column, label in enumerate(labels.T):
-        medians = pd.DataFrame(codes[train]).groupby(label[train]).median()
-        accuracy = [
-            (_nearest(medians[unit], codes[validation, unit]) == label[validation]).mean()
-            for unit in medians
-        ]
-        unit = int(np.argmax(accuracy))
-        guesses[:, column] = _nearest(medians[unit], codes[:, unit])
-    return guesses
-
-
-def _nearest(medians: pd.Series, values: np.ndarray) -> np.ndarray:
-    ordered = medians.sort_values()
-    borders = ordered.rolling(2).mean().to_numpy()[1:]
-    return ordered.index.to_numpy()[np.searchsorted(borders, values)]

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import learner
-from analysis import linear_probes
+from analysis import classifiers
 from analysis.episodes import Episodes
 from analysis.swaps import SwapTest
 from collect.shards import open_folder
@@ -70,7 +70,7 @@ def test_readers_get_real_breakout_frames_right(breakout_shards):
 
 
 def test_atariari_stands_beside_the_published_row(command, breakout_run, monkeypatch):
-    monkeypatch.setattr(linear_probes, "EPOCHS", 1)
+    monkeypatch.setattr(classifiers, "EPOCHS", 1)
     lines = command("analysis.atariari", breakout_run).out.splitlines()
     _, ours, *published, best = next(line for line in lines if "player_x" in line).split()
     assert published == ["0.34", "0.70", "0.57", "0.81", "0.96"]

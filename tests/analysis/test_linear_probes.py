@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from analysis import linear_probes
+from analysis import classifiers, linear_probes
 from analysis.episodes import Episodes
 from collect.cli import UserError
 from collect.shards import Episode, open_folder, write
@@ -37,7 +37,13 @@ def test_the_joint_loss_is_each_classifiers_own():
     targets, owner = torch.tensor([[1, 4]] * 8), torch.tensor([0, 0, 1, 1, 1])
     loss = torch.nn.functional.cross_entropy
     expected = loss(logits[:, :2], targets[:, 0]) + loss(logits[:, 2:], targets[:, 1] - 2)
-    torch.testing.assert_close(linear_probes._cross_entropy(logits, targets, owner), expected)
+    torch.testing.assert_close(classifiers._cross_entropy(logits, targets, owner), expected)
+
+
+def test_the_discriminant_reads_a_byte_that_is_spread_over_units():
+    bits = np.random.default_rng(0).integers(2, size=(400, 4))
+    byte = (bits @ [1, 2, 4, 8])[:, None]
+    assert (classifiers.discriminant(bits.astype(float), byte, np.arange(400) < 200) == byte).all()
 
 
 def test_other_sources_are_refused(toy):

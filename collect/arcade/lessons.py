@@ -16,24 +16,35 @@ class Lesson:
 
 
 def breakout_senses(now: bytes, before: bytes) -> list[float]:
-    paddle, x, y = now[72], now[99], now[101]
-    flying = y > 0 and before[101] > 0
+    paddle, knob, x, y = now[72], 235 - now[70], now[99], now[101]  # the paddle lags its knob
+    dx, dy = -speed(now[105:107]), speed(now[103:105])
+    falling = dy > 0
+    wait = falling and max(178 - y, 0) / dy
+    landing = 199 - abs((x + dx * wait - 57) % 284 - 142)  # after bouncing off the side walls
     return [
         (paddle - 123) / 70,
-        (235 - now[70] - paddle) / 16,  # how far the paddle lags behind its knob
+        (knob - paddle) / 16,
+        now[108] - 7,  # the paddle's width
         (x - 128) / 70,
         (y - 110) / 80,
-        flying * (x - before[99]) / 6,
-        flying * (y - before[101]) / 6,
-        (x - paddle - 8) / 32,
-        flying,
+        dx / 8,
+        dy / 8,
+        (x - paddle - 6) / 32,
+        falling * (landing - paddle - 6) / 32,
+        falling * max(-1, min(1, (landing - knob - 6) / 16)),
+        falling * max(0, 1 - wait / 6),
     ]
+
+
+def speed(fixed_point: bytes) -> float:
+    """Pixels a step, from 256ths of a pixel a frame."""
+    return int.from_bytes(fixed_point, signed=True) / 64
 
 
 def breakout_reward(now: bytes, before: bytes) -> float:
     if now[57] < before[57]:
         return -1.0
-    return 0.1 * (now[77] != before[77])
+    return 0.1 * (before[103] < 128 <= now[103] and now[101] > 150)  # the paddle returns the ball
 
 
 def pong_senses(now: bytes, before: bytes) -> list[float]:

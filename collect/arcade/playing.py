@@ -13,7 +13,7 @@ from collect.shards import Episode, PackedFrames
 
 # A good agent undoes a rare random move before it matters, so it repeats whole games and stays
 # in loops. Epsilon is raised to this in a game's first frames, and when the scoring has stopped.
-RESTLESS_EPSILON = 0.25
+RESTLESS_EPSILON = 0.15
 EARLY_FRAMES = 1_200
 
 

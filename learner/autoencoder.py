@@ -19,7 +19,7 @@ class GatedAutoencoder(nn.Module):
         heads = min(units, AUTO_HEADS if settings.heads == "auto" else settings.heads)
         self.gate: Gate | PaperGate | None = None
         if settings.gate == "change":
-            self.gate = Gate(units, heads, optional=settings.heads == "auto")
+            self.gate = Gate(units, heads, settings.heads == "auto", network.unit_scale)
         elif settings.gate == "paper":
             self.gate = PaperGate(units, heads)
 

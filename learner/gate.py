@@ -66,11 +66,17 @@ class Gate(Heads):
     """Heads that see each unit's change, and take in turn from the units still left.
 
     With `optional`, a head may stay shut, and its weights then add up to less than 1.
+    `scale` says how large a change of 1 is in each unit, where they differ.
     """
 
-    def __init__(self, units: int, heads: int, optional: bool = False) -> None:
+    scale: Tensor
+
+    def __init__(
+        self, units: int, heads: int, optional: bool = False, scale: Tensor | float = 1.0
+    ) -> None:
         super().__init__()
         self.heads = heads
+        self.register_buffer("scale", scale * torch.ones(units))
         # Each head weighs each unit's log change, previous value and current value. It starts
         # by preferring the unit that changed most.
         self.score = nn.Parameter(torch.tensor([1.0, 0, 0]).view(3, 1).repeat(heads, 1, units))
@@ -79,7 +85,7 @@ class Gate(Heads):
 
     def forward(self, previous: Code, current: Code, gamma: float = 1.0) -> Weights:
         # Detached, or the encoder would learn to signal to the heads rather than to describe.
-        change = ((current - previous).abs() + 0.01).log()
+        change = (self.scale * (current - previous).abs() + 0.01).log()
         seen = torch.stack([change, previous.tanh(), current.tanh()], dim=1).detach()
         units = previous.shape[-1]
         free = torch.ones_like(previous)

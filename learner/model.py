@@ -95,7 +95,7 @@ class Model:
         return np.stack([before, after], axis=1)
 
     def _tensor(self, array: NDArray) -> Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self.device)
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)
 
     @torch.no_grad()
     def _batched(

@@ -79,7 +79,7 @@ class Pairs:
         frame_bytes = math.prod(shards[0].frame_shape if size == self.size else (*size, 3))
         steps = max(1, min(POOL_PAIRS, POOL_BYTES // frame_bytes) // batch)  # that a pool lasts
 
-        def fill(number: int) -> list[tuple[NDArray, NDArray]]:
+        def fill(number: int) -> list:
             random = np.random.default_rng([self.seed, rank, number])
             return self._pool(shards, steps * batch, size, random)
 

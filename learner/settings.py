@@ -12,7 +12,7 @@ GateName = Literal["change", "paper", "open"]
 class Settings:
     preset: str = "scene"
     seed: int = 0
-    steps: int = 1500
+    steps: int = 1000
     batch: int = 64
     """Pairs in a step, for each process."""
     network: NetworkName = "scene"
@@ -32,7 +32,8 @@ class Settings:
 
 
 def scene(source: str) -> Settings:
-    return Settings()
+    """Three heads, as in the paper, for Atari. Other worlds have no usual number of changes."""
+    return Settings(heads=3 if source == "atari" else "auto")
 
 
 def conv(source: str) -> Settings:
@@ -40,7 +41,7 @@ def conv(source: str) -> Settings:
 
 
 def faces(source: str) -> Settings:
-    return Settings(network="aligned", heads=1, steps=8000, learning_rate=1e-3)
+    return Settings(network="aligned", heads=1, steps=5000, batch=32)
 
 
 def paper(source: str) -> Settings:

@@ -69,10 +69,12 @@ def resolve(options: Options, pairs: "Pairs") -> Settings:
         preset = "scene" if camera_is_still(pairs) else "conv"
     settings = PRESETS[preset](pairs.source)
     given = {k: v for k, v in asdict(options).items() if hasattr(settings, k) and v is not None}
-    settings = replace(settings, **given | {"preset": preset})
+    settings = replace(replace(settings, **given), preset=preset)
     require(
-        settings.objective == "gated" or settings.gate == "open",
-        f"--preset {preset} has no gate; leave out --gate.",
+        settings.objective == "gated"
+        or (settings.gate == "open" and settings.network in ["conv", "scene"]),
+        f"--preset {preset} has no gate and needs the conv or scene network; "
+        "leave out --gate and --network.",
     )
     require(
         options.heads is None or settings.gate != "open",

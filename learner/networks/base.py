@@ -38,6 +38,8 @@ class Network(nn.Module):
     size: tuple[int, int]
     """Height and width of the frames that it reads and draws."""
     unit_names: list[str]
+    unit_scale: Tensor | float = 1.0
+    """How large a change of 1 is in each unit, to the heads at the start."""
     batch = 64
     """Frames to encode or decode at once outside training."""
     dense = False

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from learner.gate import Code
 from learner.networks.base import Frames, Network, Observation
-from learner.pairs import Pairs
+from learner.pairs import Pairs, Size
 from learner.settings import Settings
 
 
@@ -23,11 +23,9 @@ class DenseNetwork(Network):
     dense = True
     pixel_weight = 1.0
 
-    def __init__(
-        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
-    ) -> None:
+    def __init__(self, size: Size, grey: bool, changed_weight: float, units: int) -> None:
         super().__init__()
-        self.shape = {"units": units, "size": size, "grey": grey, "changed_weight": changed_weight}
+        self.shape = {"size": size, "grey": grey, "changed_weight": changed_weight}
         self.size, self.channels = (size[0], size[1]), 1 if grey else 3
         self.unit_names = [f"unit {i}" for i in range(units)]
         self.changed_weight = changed_weight
@@ -62,10 +60,9 @@ class DenseNetwork(Network):
 class ConvNetwork(DenseNetwork):
     """The network of the disentanglement literature (Burgess et al. 2018), on 64x64 frames."""
 
-    def __init__(
-        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
-    ) -> None:
-        super().__init__(units, size, grey, changed_weight)
+    def __init__(self, size: Size, grey: bool, changed_weight: float) -> None:
+        units = 16
+        super().__init__(size, grey, changed_weight, units)
         maps = [self.channels, 32, 32, 32, 32]
         seed = (32, size[0] // 16, size[1] // 16)
         down = [m for a, b in pairwise(maps) for m in (nn.Conv2d(a, b, 4, 2, 1), nn.ReLU())]
@@ -95,7 +92,7 @@ class ConvNetwork(DenseNetwork):
 
     @classmethod
     def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        return cls(16, (64, 64), pairs.grey, settings.changed_weight)
+        return cls((64, 64), pairs.grey, settings.changed_weight)
 
 
 class PaperNetwork(DenseNetwork):
@@ -103,10 +100,9 @@ class PaperNetwork(DenseNetwork):
 
     batch = 16
 
-    def __init__(
-        self, units: int, size: tuple[int, int], grey: bool, changed_weight: float
-    ) -> None:
-        super().__init__(units, size, grey, changed_weight)
+    def __init__(self, size: Size, grey: bool, changed_weight: float) -> None:
+        units = 200
+        super().__init__(size, grey, changed_weight, units)
         self.pixel_weight = 1 / (self.channels * math.prod(size))
         wide = 96 if grey else 72
         down: list[nn.Module] = []
@@ -131,4 +127,4 @@ class PaperNetwork(DenseNetwork):
     @classmethod
     def start(cls, pairs: Pairs, settings: Settings) -> Self:
         height, width = (max(side, 36) for side in pairs.size_within(256))  # 36 pools down to 1
-        return cls(200, (height, width), pairs.grey, settings.changed_weight)
+        return cls((height, width), pairs.grey, settings.changed_weight)

@@ -17,6 +17,8 @@ from learner.networks.sprites import Detector, Painter, SpriteCode
 from learner.pairs import Pairs
 from learner.settings import Settings
 
+NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose the heads to the ball
+
 
 class SceneNetwork(Network):
     batch = 128
@@ -39,6 +41,7 @@ class SceneNetwork(Network):
             f"sprite {i} {unit}" for i in range(sprites) for unit in ("x", "y", "size")
         ]
         self.unit_names += [f"part {i}" for i in range(parts)]
+        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [NEW_LOOK] * parts)
         self.scenery = Scenery(size[0] * size[1], parts, looks)
         self.detector = Detector(size, sprites, window)
         self.painter = Painter(size, sprites, window)

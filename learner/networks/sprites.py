@@ -16,7 +16,7 @@ CONTEXT = 13  # side of the square in which a pixel sees the shape that it is pa
 HIDDEN = 32
 SIZE_STEP = 0.25  # a sprite has a picture for each size 0, 0.25, ... 2, and blends between them
 SIZES = 9
-OPACITY_GAIN = 8.0  # lets opacity go from clear to solid at the learning rate that colours need
+OPACITY_GAIN = 16.0  # lets opacity go from clear to solid at the learning rate that colours need
 
 
 class Detector(nn.Module):
@@ -85,13 +85,18 @@ class Painter(nn.Module):
 
     centre: Tensor
     """The x and y, within its window, of a sprite's position."""
+    room: Tensor
+    """The part of the window that a sprite may fill. Else the ball learns to draw the paddle too."""
 
     def __init__(self, size: tuple[int, int], sprites: int, window: tuple[int, int]) -> None:
         super().__init__()
         self.size = size
         self.colour = nn.Parameter(torch.rand(sprites, SIZES - 1, *window, 3))
         self.opacity = nn.Parameter(0.1 * torch.randn(sprites, SIZES - 1, *window, 1))
-        self.tint = nn.Parameter(torch.zeros(sprites, size[0], 3))  # colour may depend on the row
+        # From row to row of the screen, a sprite may change colour or pass behind the scenery.
+        self.tint = nn.Parameter(torch.zeros(sprites, size[0], 3))
+        self.shown = nn.Parameter(torch.full((sprites, size[0], 1), 5 / OPACITY_GAIN))
+        self.register_buffer("room", torch.ones(sprites, 1, *window, 1))
         self.register_buffer("centre", torch.zeros(sprites, 2))
 
     def forward(
@@ -100,7 +105,7 @@ class Painter(nn.Module):
         """The windows' pixels, and at each the colour (times its opacity) and the opacity."""
         height, width = self.size
         sprites, _, rows, columns, _ = self.colour.shape
-        opacity = (OPACITY_GAIN * self.opacity).sigmoid()
+        opacity = self.room * (OPACITY_GAIN * self.opacity).sigmoid()
         pictures = torch.cat([opacity * self.colour, opacity], dim=-1).movedim(-1, 2)
         pictures = F.pad(pictures, (1, 1, 1, 1))
         steps = (code[..., 2:] / SIZE_STEP).clamp(0, SIZES - 1)
@@ -117,8 +122,9 @@ class Painter(nn.Module):
         y = whole[..., 1:].long() + torch.arange(rows + 1, device=code.device)
         column, row = x.clamp(0, width - 1), y.clamp(0, height - 1)
         on_screen = (y == row)[..., None] & (x == column)[..., None, :]
-        colour, opacity = (picture * on_screen[:, :, None]).split([3, 1], dim=2)
+        table = torch.cat([self.tint, (OPACITY_GAIN * self.shown).sigmoid()], dim=-1)
         first_row = height * torch.arange(sprites, device=code.device)[:, None]
-        tint = F.embedding(first_row + row, self.tint.view(-1, 3)).mT[..., None]
+        tint, shown = F.embedding(first_row + row, table.view(-1, 4)).mT[..., None].split(3, dim=2)
+        colour, opacity = (picture * (shown * on_screen[:, :, None])).split(3, dim=2)
         pixels = row[..., None] * width + column[..., None, :]
         return pixels.flatten(2), (colour + opacity * tint).flatten(3).mT, opacity.flatten(3).mT

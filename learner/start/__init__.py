@@ -43,8 +43,7 @@ def fit_scene(network: type[Scene], pairs: Pairs) -> Scene:
         f"no moving thing or changing part stands out in {pairs.folder}; try --preset conv.",
     )
 
-    extents = [np.percentile(sprite.sightings["extent"], 98, axis=0) for sprite in sprites]
-    width, height = (int(side) + 2 for side in np.max([(1, 1), *extents], axis=0))
+    width, height = np.max([np.ones(2, int), *(sprite.room for sprite in sprites)], axis=0).tolist()
     scene = network(size, len(sprites), (height, width), len(scenery.counts), len(scenery.looks))
     scene.scenery = scenery
     if sprites:
@@ -130,6 +129,9 @@ def _copy_pictures(
         painter.colour[index] = torch.tensor(blob["colour"] / 255)
         painter.colour[index][:, row, column] = torch.tensor(frames[blob["frame"], y, x]) / 255
         painter.opacity[index][:, row, column] = 4 / OPACITY_GAIN
+        (left, top), (width, height) = (window - sprite.room) // 2, sprite.room
+        painter.room[index] = 0
+        painter.room[index, :, top : top + height, left : left + width] = 1
         painter.centre[index] = torch.tensor(blob["xy"] - corner)
 
         seen = sprite.sightings

@@ -34,6 +34,11 @@ class Sprite:
     moving: NDArray
     """Its blobs that were seen to move."""
 
+    @property
+    def room(self) -> NDArray:
+        """The width and height that hold it, with a pixel to spare on each side."""
+        return np.percentile(self.sightings["extent"], 98, axis=0).astype(int) + 2
+
 
 def find_blobs(frames: NDArray, masks: NDArray) -> tuple[NDArray, NDArray]:
     """The connected regions of each mask, and a picture per frame of their labels."""

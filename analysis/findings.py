@@ -13,6 +13,7 @@ from analysis.study import CONTROL, Study
 from analysis.swaps import FEWEST, Swap
 
 STRONG = 0.9  # the correlation, and the share of swaps, that a positive verdict needs
+FOLDED = 0.8  # A unit that predicts a factor, yet correlates less than this, is folded.
 COPY = 0.95  # the correlation between two units at which one is a copy of the other
 FRAMES_PER_TRIAL = 20
 
@@ -158,7 +159,7 @@ def _factor(study: Study, column: int) -> Finding:
         partial=float(scores["partial"][unit]),
         information=float(scores["information"][unit]),
         predictability=float(scores["predictability"][unit]),
-        folded=bool(r[unit] < STRONG <= alone),
+        folded=bool(r[unit] < FOLDED and alone >= STRONG),
         all_units=all_units,
         runner_up=_unit(study, others[0], r[others[0]]) if others else None,
         copy=_unit(study, twin, likeness[twin]) if likeness[twin] >= COPY else None,

@@ -18,7 +18,7 @@ from collect.cli import require
 
 FEWEST_FRAMES = 20
 FRAME_BYTES = 620_000_000  # The sample stays in memory, so large frames make it smaller.
-CONTROL = slice(None, None, 3)  # the sampled frames that the controls are computed on
+CONTROL = slice(None, None, 5)  # the sampled frames that the controls are computed on
 COMPONENTS = 32  # of the PCA control; later ones are too fine to follow a factor
 
 
@@ -81,8 +81,13 @@ class Study:
 
     @cached_property
     def untrained_codes(self) -> np.ndarray:
-        """Of the frames in `CONTROL` only."""
-        return self.untrained.encode(self.frames[CONTROL])
+        """Of the frames in `CONTROL` only, and a few at a time.
+
+        To an untrained scene network every pixel is new, and a full batch takes most of a gigabyte.
+        """
+        frames = self.frames[CONTROL]
+        parts = np.array_split(frames, len(frames) // 4)
+        return np.concatenate([self.untrained.encode(part) for part in parts])
 
     @cached_property
     def components(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from analysis.pixels import Pictures
 from analysis.study import Study
 
 SCENES = 3  # frames on which a unit's influence is measured
-ROWS = 4  # Figure 2 is filled up to this many rows when fewer factors have a unit.
+ROWS = 4  # Figure 2 is filled up to this many rows when fewer factors are controlled.
 OUTLIERS = 0.005  # A sweep leaves out this share of a unit's values at either end.
 
 
@@ -69,7 +69,7 @@ def best_rows(study: Study, findings: Findings) -> list[Row]:
     rows = [
         Row(finding.unit.index, finding.unit.name, name)
         for rank, (name, finding) in enumerate(ranked)
-        if rank < ROWS or finding.has_unit
+        if rank < ROWS or finding.verdict == Verdict.CONTROLS
     ]
     return rows or [Row(unit, study.model.unit_names[unit]) for unit in busiest(study)[:ROWS]]
 

@@ -95,7 +95,8 @@ class Model:
         return np.stack([before, after], axis=1)
 
     def _tensor(self, array: NDArray) -> Tensor:
-        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self.device)
+        shareable = array.flags.writeable and array.flags.c_contiguous and min(array.strides) > 0
+        return torch.from_numpy(array if shareable else array.copy()).to(self.device)
 
     @torch.no_grad()
     def _batched(

@@ -12,7 +12,7 @@ GateName = Literal["change", "paper", "open"]
 class Settings:
     preset: str = "scene"
     seed: int = 0
-    steps: int = 1000
+    steps: int = 800
     batch: int = 64
     """Pairs in a step, for each process."""
     network: NetworkName = "scene"

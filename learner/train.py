@@ -44,7 +44,7 @@ class Options:
     beta: float | None = None
     """The variational rivals' weight on the KL divergence."""
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(
             self.preset in ["auto", *PRESETS],
             f"--preset {self.preset} is unknown; choose among auto, {', '.join(PRESETS)}.",
@@ -88,6 +88,7 @@ def resolve(options: Options, pairs: "Pairs") -> Settings:
 
 
 def main(options: Options) -> None:
+    options.check()
     from collect.files import exclusive
     from collect.shards import open_folder
 

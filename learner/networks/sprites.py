@@ -3,6 +3,8 @@
 Size is 1 for the sprite's usual area and 0 while it is absent.
 """
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float, Int
@@ -14,9 +16,18 @@ SpriteCode = Float[Tensor, "batch sprites 3"]
 
 CONTEXT = 13  # side of the square in which a pixel sees the shape that it is part of
 HIDDEN = 32
+MOST_VOTERS = 1024  # in a frame; beyond that only some strangers vote, which bounds the memory
 SIZE_STEP = 0.25  # a sprite has a picture for each size 0, 0.25, ... 2, and blends between them
 SIZES = 9
 OPACITY_GAIN = 16.0  # lets opacity go from clear to solid at the learning rate that colours need
+
+
+class Voters(NamedTuple):
+    pixel: Int[Tensor, " voters"]
+    frame: Int[Tensor, " voters"]
+    xy: Float[Tensor, "voters 2"]
+    stands_for: Int[Tensor, " voters"]
+    features: Float[Tensor, "voters hidden"]
 
 
 class Detector(nn.Module):
@@ -25,6 +36,8 @@ class Detector(nn.Module):
     area: Tensor
     resting: Tensor
     """Where an absent sprite's x and y stay."""
+    free: Tensor
+    """Whether it moves along x, and along y. A unit that only wobbles would correlate by chance."""
 
     def __init__(self, size: tuple[int, int], sprites: int, window: tuple[int, int]) -> None:
         super().__init__()
@@ -38,24 +51,31 @@ class Detector(nn.Module):
         self.correction = nn.Linear(HIDDEN, 3 * sprites)
         self.register_buffer("area", torch.ones(sprites))
         self.register_buffer("resting", torch.zeros(sprites, 2))
+        self.register_buffer("free", torch.ones(sprites, 2, dtype=torch.bool))
 
-    def describe(self, frames: Frames, strangers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each stranger's frame, its x and y, and features of its colour, place and neighbours."""
+    def voters(self, frames: Frames, strangers: Tensor) -> Voters:
+        """The strangers that vote, with features of their colour, place and neighbours."""
         height, width = self.size
-        frame, y, x = strangers // (height * width), strangers // width % height, strangers % width
+        frame, pixel = strangers // (height * width), strangers % (height * width)
         wide = width + CONTEXT
-        corner = (frame * (height + CONTEXT) + y) * wide + x
+        corner = frame * (height + CONTEXT) * wide + pixel + pixel // width * CONTEXT
         mask = frames.new_zeros(len(frames) * (height + CONTEXT) * wide)
         mask[corner + CONTEXT // 2 * (wide + 1)] = 1
-        lines = corner[:, None] + wide * torch.arange(CONTEXT, device=x.device)
+
+        one_in = (1 + frame.bincount() // MOST_VOTERS)[frame]
+        kept = ((pixel + pixel // width * 7) % one_in == 0).nonzero()[:, 0]
+        strangers, x, y = strangers[kept], pixel[kept] % width, pixel[kept] // width
+        lines = corner[kept, None] + wide * torch.arange(CONTEXT, device=x.device)
         outline = mask.unfold(0, CONTEXT, 1).index_select(0, lines.view(-1)).view(-1, CONTEXT**2)
         colour = frames.view(-1, 3).index_select(0, strangers) / 32 - 4
         place = F.embedding(y, self.row) + F.embedding(x, self.column)
         features = self.hidden(self.outline(outline.float()) + self.colour(colour) + place)
-        return frame, torch.stack([x, y], dim=-1).float(), features
+        return Voters(
+            strangers, frame[kept], torch.stack([x, y], -1).float(), one_in[kept], features
+        )
 
     def forward(self, frames: Frames, strangers: Tensor) -> SpriteCode:
-        frame, xy, features = self.describe(frames, strangers)
+        _, frame, xy, stands_for, features = self.voters(frames, strangers)
         logits = self.belongs(features)
         batch, sprites = len(frames), len(self.area)
 
@@ -71,12 +91,13 @@ class Detector(nn.Module):
             near = (apart[..., 0] < self.window[1]) & (apart[..., 1] < self.window[0])
             seen = (best > 0)[..., None]
 
-        weight = (logits.sigmoid() * near)[..., None]
+        weight = (logits.sigmoid() * near * stands_for[:, None])[..., None]
         plain = F.pad(xy, (0, 1), value=1.0)[:, None]
         votes = plain + self.correction(features).view(len(xy), sprites, 3)
         totals = xy.new_zeros(batch, sprites, 4)
         totals = totals.index_add(0, frame, torch.cat([weight * votes, weight], dim=-1))
-        position = (totals[..., :2] / totals[..., 3:].clamp_min(0.5)).where(seen, self.resting)
+        position = totals[..., :2] / totals[..., 3:].clamp_min(0.5)
+        position = position.where(seen & self.free, self.resting)
         return torch.cat([position, seen * totals[..., 2:3] / self.area[:, None]], dim=-1)
 
 

@@ -139,7 +139,8 @@ def _copy_pictures(
         nearest = np.abs(np.arange(scene.size[0])[:, None] - rows).argsort(axis=1)[:, :3]
         painter.tint[index] = torch.tensor(np.median(tints[nearest], axis=1))
         detector.area[index] = float(blob["area"])
-        detector.resting[index] = torch.tensor(seen["xy"].mean(axis=0))
+        detector.resting[index] = torch.tensor(np.median(seen["xy"], axis=0))
+        detector.free[index] = torch.tensor(np.ptp(np.percentile(seen["xy"], [1, 99], 0), 0) > 1)
     for parameter in detector.correction.parameters():
         parameter.zero_()
 
@@ -157,12 +158,13 @@ def _teach_detector(
         optimiser.param_groups[0]["lr"] = 1e-2 * (1 - lesson / LESSONS)
         rows = torch.randint(len(frames), (32,))
         batch = torch.from_numpy(frames[rows])
-        strangers = scene.scenery.encode(batch)[2]
-        frame, _, features = detector.describe(batch, strangers)
-        owner = torch.from_numpy(owners[rows]).view(-1, 1)[strangers]
+        voters = detector.voters(batch, scene.scenery.encode(batch)[2])
+        owner = torch.from_numpy(owners[rows]).view(-1, 1)[voters.pixel]
         belongs = owner == torch.arange(len(sprites))
-        known = found[rows][frame] | (owner >= 0)  # an unclaimed pixel may be a missed sprite's
-        logits = detector.belongs(features)
+        known = found[rows][voters.frame] | (
+            owner >= 0
+        )  # an unclaimed pixel may be a missed sprite's
+        logits = detector.belongs(voters.features)
         loss = F.binary_cross_entropy_with_logits(logits, belongs.float(), known, reduction="sum")
         optimiser.zero_grad()
         loss.backward()

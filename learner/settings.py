@@ -41,7 +41,7 @@ def conv(source: str) -> Settings:
 
 
 def faces(source: str) -> Settings:
-    return Settings(network="aligned", heads=1, steps=5000, batch=32)
+    return Settings(network="aligned", heads=1, steps=4000, batch=32)
 
 
 def paper(source: str) -> Settings:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 SAME_COLOUR = 40  # grey levels
 REACH = 32  # pixels that a thing may move between two frames
-LARGEST = 48  # pixels on a side; a larger blob is scenery
+LARGEST = 64  # pixels on a side; a larger blob is scenery
 MOST_BLOBS = 100  # per frame, the largest; following them takes time as their square
 RAREST_KIND = 6  # sightings in motion; fewer are chance likenesses
 RAREST_SPRITE = 0.03  # share of pairs in which a sprite must move
-MOST_SPRITES = 8
+MOST_SPRITES = 16
 
 BLOB = np.dtype(
     [

@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
-from analysis.options import FRAMES, STILLS, require_suffix
+from analysis.options import FRAMES, STILLS, check_output
 from collect import cli
 
 
@@ -14,7 +15,7 @@ from collect import cli
 class Options:
     """Put runs side by side, grouped over seeds, as a table and a plot."""
 
-    runs: Positional[list[Path]]
+    runs: Annotated[Positional[list[Path]], arg(metavar="RUN ...")]
     """Folders that learner.train wrote."""
     shards: Path | None = None
     """Shards to score on, less any episodes trained on. By default, those each run held out."""
@@ -30,7 +31,7 @@ class Options:
 
 def main(options: Options) -> None:
     cli.require(options.runs, "no run is given; name the folders that learner.train wrote.")
-    require_suffix("--out", options.out, STILLS)
+    check_output("--out", options.out, *STILLS)
     from analysis import comparison, figures, tables
     from analysis.study import Study
 

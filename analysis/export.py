@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analysis.options import Subject
+from analysis.options import Subject, check_output
 from collect import cli
 from collect.files import atomic
 
@@ -42,6 +42,7 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
 
 
 def main(options: Options) -> None:
+    check_output("--out", options.out, ".csv")
     path, rows = options.out or options.run / "codes.csv", table(options.run, options.shards)
     with atomic(path) as partial:
         rows.to_csv(partial, index=False)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
 from collect.cli import require
 
@@ -13,9 +14,9 @@ STILLS = (".png", ".pdf", ".svg")
 
 @dataclass
 class Subject:
-    run: Positional[Path]
+    run: Annotated[Positional[Path], arg(metavar="RUN")]
     """A folder that learner.train wrote."""
-    shards: Positional[Path | None] = None
+    shards: Annotated[Positional[Path | None], arg(metavar="[SHARDS]")] = None
     """Shards to score on, less any episodes trained on. By default, those the run held out."""
 
     @property
@@ -30,5 +31,8 @@ class Sampled(Subject):
     """How many frames to sample. Pairs and swap trials scale with it."""
 
 
-def require_suffix(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
-    require(path.suffix in suffixes, f"{option} is {path}; end it with {' or '.join(suffixes)}.")
+def check_output(option: str, path: Path | None, *suffixes: str) -> None:
+    """Refuse a file's name before the work, and not after it."""
+    if path:
+        require(path.suffix in suffixes, f"{option} is {path}; end it in {' or '.join(suffixes)}.")
+        require(path.parent.is_dir(), f"{option} is {path}, whose folder does not exist; make it.")

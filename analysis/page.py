@@ -15,10 +15,10 @@ from analysis.gates import open_units
 from analysis.study import Study
 
 # The pictures' shares of the file, which has to stay under 15 MB whatever the model draws.
-FIGURE_BYTES, SLIDER_BYTES, PLAYBACK_BYTES = 800_000, 5_000_000, 5_500_000
+FIGURE_BYTES, SLIDER_BYTES, PLAYBACK_BYTES = 800_000, 4_500_000, 5_000_000
 SLIDER_PICTURES = 2000  # Past this many, each slider gets fewer steps.
 SHORTEST_PLAYBACK = 200
-DOTS = 600  # frames in the scatter plot
+DOTS, VALUES = 600, 120_000  # the scatter plots' most frames, and most codes in all
 CURVE_POINTS = 300
 GLOW = np.array([255, 190, 40])
 
@@ -88,7 +88,7 @@ def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dic
 
 def _dots(study: Study) -> np.ndarray:
     scored = np.flatnonzero(study.score)
-    return scored[:: len(scored) // DOTS + 1]
+    return scored[:: len(scored) // min(DOTS, VALUES // study.model.units) + 1]
 
 
 def _targets(study: Study, units: list[int]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from analysis.options import STILLS, Sampled, require_suffix
+from analysis.options import STILLS, Sampled, check_output
 from collect import cli
 
 
@@ -19,8 +19,7 @@ class Options(Sampled):
 
 
 def main(options: Options) -> None:
-    path = options.figure or options.run / "figure2.png"
-    require_suffix("--figure", path, (*STILLS, ".gif"))
+    check_output("--figure", options.figure, *STILLS, ".gif")
     from analysis import figures, sweeps, tables
     from analysis.findings import examine
     from analysis.study import Study
@@ -34,6 +33,7 @@ def main(options: Options) -> None:
         print(tables.headline(findings), end="\n\n")
         tables.show(tables.tabulate(findings))
 
+    path = options.figure or options.run / "figure2.png"
     rows = sweeps.best_rows(study, findings)
     if path.suffix == ".gif":
         figures.animate(study, rows, path)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
@@ -48,7 +49,7 @@ class TemplateReader(Reader):
     LEGIBLE = 0.7
 
     def __init__(self, frames: Pictures, values: np.ndarray, tolerance: float) -> None:
-        self.tolerance, self.values = tolerance, values
+        self.tolerance = tolerance
         grey = pixels.grey(frames).reshape(len(frames), -1)
         decided = _decided(grey, values[:, 0].round())
         ranked = np.argsort(-decided, kind="stable")[: self.MOST_PIXELS]
@@ -60,8 +61,12 @@ class TemplateReader(Reader):
             return round(self.agrees(values[nearest], values[cut:]).mean(), 2)
 
         self.region = max(regions, key=accuracy)  # of equals, the strictest
-        self.templates = grey[:, self.region].astype(np.float32)
-        self.contrast = np.linalg.norm(self.templates - self.templates.mean(0), axis=1)
+        seen = grey[:, self.region].astype(np.float32)
+        # Frames that look alike vote, since a label can be a frame ahead of the screen.
+        alike = pd.DataFrame(values).groupby(pd.factorize(pd.Series(map(bytes, seen)))[0])
+        self.templates = seen[alike.head(1).index]
+        self.values = alike.quantile(interpolation="nearest").to_numpy()
+        self.contrast = np.linalg.norm(self.templates - seen.mean(0), axis=1)
         places = np.column_stack(np.unravel_index(self.region, frames.shape[1:3]))
         self.mask = box(frames.shape[1:3], places.min(0), places.max(0))
 

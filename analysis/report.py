@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.options import Sampled
+from analysis.options import Sampled, check_output
 from collect import cli
 from collect.files import atomic
 
@@ -17,6 +17,7 @@ class Options(Sampled):
 
 
 def main(options: Options) -> None:
+    check_output("--out", options.out, ".html")
     from analysis.page import render
     from analysis.study import Study
 

@@ -56,9 +56,9 @@ def sweep(study: Study, frame: int, unit: int, values: np.ndarray) -> Pictures:
 
 
 def influence(study: Study, unit: int) -> np.ndarray:
-    """(H, W), from 0 to 1: the most that each pixel changes over the unit's range."""
-    scenes = np.linspace(0, len(study.codes) - 1, SCENES).astype(int)
-    values = distinct_levels(study.codes[:, unit], 12)
+    """(H, W), from 0 to 1: each pixel's largest change over the unit's range, in a few scenes."""
+    scenes = np.random.default_rng(0).choice(len(study.codes), SCENES)
+    values = distinct_levels(study.codes[:, unit], 16)
     swept = (sweep(study, scene, unit, values) for scene in scenes)
     return np.max([pixels.difference(p.max(0), p.min(0)) for p in swept], axis=0) / 255
 

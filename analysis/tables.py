@@ -90,7 +90,7 @@ def tabulate(findings: Findings) -> list[Table]:
                 if (gate := f.gate)
             ],
         ),
-        Table("Units that open most", ["unit", "share of pairs"], _opens(findings)),
+        busiest(findings),
         Table(
             "RAM bytes that a unit follows best",
             ["byte", "unit", "|r|"],
@@ -99,6 +99,18 @@ def tabulate(findings: Findings) -> list[Table]:
         Table("The whole model", ["measure", "value"], _overall(findings)),
     ]
     return [table for table in tables if table.rows]
+
+
+def busiest(findings: Findings) -> Table:
+    """The units that open most, each with the byte that it leads, where there is RAM."""
+    opens = findings.gates.opens if findings.gates else {}
+    table = Table("Units that open most", ["unit", "share of pairs"], [])
+    table.rows = [[name, number(share)] for name, share in opens.items() if share][:LISTED]
+    if findings.ram:
+        led = {u.name: [str(byte), number(u.r)] for byte, u in reversed(findings.ram.items())}
+        table.header += ["RAM byte", "|r|"]
+        table.rows = [row + led.get(row[0], ["-", "-"]) for row in table.rows]
+    return table
 
 
 def remarks(finding: Finding) -> list[str]:
@@ -131,11 +143,6 @@ def _swap(swap: Swap | None) -> list[str]:
 
 def _reader(f: Finding) -> list[str]:
     return [number(f.reader.legible), number(f.reader.ceiling)] if f.reader else ["-", "-"]
-
-
-def _opens(findings: Findings) -> list[list[str]]:
-    opens = findings.gates.opens if findings.gates else {}
-    return [[name, number(share)] for name, share in opens.items() if share][:LISTED]
 
 
 def _overall(findings: Findings) -> list[list[str]]:

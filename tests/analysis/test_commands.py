@@ -1,8 +1,10 @@
 """The commands, on a real run of real games."""
 
 import json
+import runpy
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -69,6 +71,17 @@ def test_readers_get_real_breakout_frames_right(breakout_shards):
         assert judge.ceiling > 0.98 and judge.legible > 0.8, name
 
 
+def test_sharpness_counts_a_wrong_brick_and_a_wrong_digit(breakout_shards, pytestconfig):
+    sharpness = runpy.run_path(str(pytestconfig.rootpath / "benchmarks/sharpness.py"))["sharpness"]
+    shard = open_folder(breakout_shards)[0]
+    frames = shard.rgb(np.array([0, shard.length - 1]))
+    spoiled = frames.copy()
+    spoiled[0, 57:63, 8:16] = 0
+    spoiled[0, :17, 90:] = frames[1, :17, 90:]
+    model = SimpleNamespace(encode=np.copy, decode=lambda _: spoiled)
+    assert sharpness(model, frames) == {"bricks": 215 / 216, "lives": 0.5, "score": 1}
+
+
 def test_atariari_stands_beside_the_published_row(command, breakout_run, monkeypatch):
     monkeypatch.setattr(classifiers, "EPOCHS", 1)
     lines = command("analysis.atariari", breakout_run).out.splitlines()
@@ -83,6 +96,7 @@ def test_mistakes_are_named(refusal, breakout_run, tmp_path):
         ("is not a run", "analysis.probe", tmp_path),
         ("--frames", "analysis.probe", run, "--frames", 0),
         ("--figure", "analysis.probe", run, "--figure", "figure.doc"),
+        ("folder does not exist", "analysis.export", run, "--out", tmp_path / "no" / "codes.csv"),
         ("nothing does not exist", "analysis.report", run, tmp_path / "nothing"),
         ("padle; choose among", "analysis.compare", run, "--frames", 20, "--factors", "padle"),
     ]:

@@ -47,8 +47,7 @@ def test_a_unit_that_the_decoder_ignores_only_tracks(toy):
 
 
 def test_a_folded_unit_is_found(toy):
-    study = toy(replaced(0, lambda x: (x + 28) % 57), replaced(0, lambda x: (x - 28) % 57))
-    study.codes[:, 0] += 20 * (study.factors[:, 0] < 29)  # a gap at the fold, as between modes
+    study = toy(replaced(0, lambda x: (x + 48) % 77), replaced(0, lambda x: (x - 48) % 77))
     paddle = examine(study).factors["paddle_x"]
     assert (paddle.verdict, paddle.unit.index, paddle.folded) == (Verdict.CONTROLS, 0, True)
     assert paddle.unit.r < 0.75
@@ -90,6 +89,12 @@ def test_a_blank_picture_passes_nothing_and_a_ghost_ball_is_seen(toy):
     assert [study.swap_test.run(study.model, {c: c}, 50).passed for c in range(4)] == [0] * 4
     ghost = toy(paint=lambda p, x, y, lives, shown: toy.draw(p, x, y if shown else 20, lives, 1))
     assert examine(ghost).objects["ball"].not_drawn == 0
+
+
+def test_a_stray_label_does_not_mislead_the_reader(toy):
+    study = toy()
+    study.factors[0, 3] = 4  # the first frame that the reader learns from shows 5
+    assert study.swap_test.judges[3].ceiling == 1
 
 
 def test_a_factor_that_real_frames_do_not_show_gets_no_swap_score(toy):

@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 from analysis import measures, metrics
 from analysis.gates import Match
 from analysis.sprites import SpriteReader
-from analysis.study import CONTROL, Study
+from analysis.study import Study
 from analysis.swaps import FEWEST, Swap
 
 STRONG = 0.9  # the correlation, and the share of swaps, that a positive verdict needs
@@ -171,13 +171,13 @@ def _factor(study: Study, column: int) -> Finding:
 
 
 def _controls(study: Study, column: int) -> Controls:
-    target, pick = study.factors[:, [column]], study.pick[CONTROL]
-    (unit,), (r,) = measures.best_units(study.untrained_codes, target[CONTROL], pick)
+    target, pick = study.factors[:, [column]], study.pick[study.control]
+    (unit,), (r,) = measures.best_units(study.untrained_codes, target[study.control], pick)
     swap = study.swap_test.run(study.untrained, {column: unit}, 2 * FEWEST)
     return Controls(
         untrained=float(r),
         untrained_swap=swap.passed if swap else None,
-        pca=float(measures.best_units(study.components, target[CONTROL], pick)[1][0]),
+        pca=float(measures.best_units(study.components, target[study.control], pick)[1][0]),
         other_factors=_regression(study, np.delete(study.factors, column, axis=1), target),
     )
 

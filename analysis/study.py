@@ -18,7 +18,7 @@ from collect.cli import require
 
 FEWEST_FRAMES = 20
 FRAME_BYTES = 620_000_000  # The sample stays in memory, so large frames make it smaller.
-CONTROL = slice(None, None, 5)  # the sampled frames that the controls are computed on
+CONTROL_FRAMES = 600  # An untrained network can be many times slower than the trained one.
 COMPONENTS = 32  # of the PCA control; later ones are too fine to follow a factor
 
 
@@ -45,6 +45,12 @@ class Study:
         self.group = episodes.group[self.index]
         self.pick = self.group % 2 == 0
         self.score = ~self.pick
+        self.control = slice(None, None, max(len(self.index) // CONTROL_FRAMES, 1))
+        require(
+            self.pick[self.control].any() and self.score[self.control].any(),
+            "one unseen episode holds nearly all the frames, which leaves none to check a unit on; "
+            "give a folder of shards with more episodes.",
+        )
 
     @classmethod
     def of(cls, run: str | Path, shards: str | Path | None = None, frames: int = FRAMES) -> Self:
@@ -81,18 +87,18 @@ class Study:
 
     @cached_property
     def untrained_codes(self) -> np.ndarray:
-        """Of the frames in `CONTROL` only, and a few at a time.
+        """Of the frames in `control` only, and a few at a time.
 
         To an untrained scene network every pixel is new, and a full batch takes most of a gigabyte.
         """
-        frames = self.frames[CONTROL]
+        frames = self.frames[self.control]
         parts = np.array_split(frames, len(frames) // 4)
         return np.concatenate([self.untrained.encode(part) for part in parts])
 
     @cached_property
     def components(self) -> np.ndarray:
-        """A control: the principal components of the shrunken pixels, as codes of `CONTROL`."""
-        seen, pick = pixels.thumbnails(self.frames[CONTROL], 32), self.pick[CONTROL]
+        """A control: the principal components of the shrunken pixels, as codes of `control`."""
+        seen, pick = pixels.thumbnails(self.frames[self.control], 32), self.pick[self.control]
         with np.errstate(invalid="ignore"):  # frames that never change have no variance to share
             pca = PCA(min(COMPONENTS, pick.sum()), random_state=0).fit(seen[pick])
         return pca.transform(seen)

@@ -68,7 +68,12 @@ def cnn_dqn(game: str, steps: int, seed: int) -> DQN:
 def pixel_env(game: str, count: int = 1) -> VecEnv:
     """Stable-baselines3's usual Atari environment. Its wrapper skips frames, so ALE must not."""
     no_skip = {"frameskip": 1, "repeat_action_probability": 0.0}
-    envs = make_atari_env(f"ALE/{rom_id_to_name(game)}-v5", count, env_kwargs=no_skip)
+    try:
+        envs = make_atari_env(f"ALE/{rom_id_to_name(game)}-v5", count, env_kwargs=no_skip)
+    except AssertionError as error:
+        raise UserError(
+            f"stable-baselines3's wrappers cannot start {game}; collect it with --agent random."
+        ) from error
     return VecFrameStack(envs, 4)
 
 
@@ -120,8 +125,13 @@ class Keeper(BaseCallback):
 
 
 def _best_score(out: Path) -> float:
-    with safetensors.safe_open(out / BEST, "numpy") as file:
-        return float(file.metadata()["score"])
+    try:
+        with safetensors.safe_open(out / BEST, "numpy") as file:
+            return float(file.metadata()["score"])
+    except (safetensors.SafetensorError, FileNotFoundError) as error:
+        raise UserError(
+            f"{out / BEST} is broken or missing; use {CHECKPOINT} beside it, or another --out."
+        ) from error
 
 
 def resume(model: DQN, checkpoint: Path) -> None:

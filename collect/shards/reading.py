@@ -21,8 +21,9 @@ from collect.shards.layout import (
     plain_attrs,
 )
 
-# Reading all attributes would double the time that a folder of thousands takes to open.
-FIRST_READ = ["format_version", "source", "game", "frame_skip", "digest", "frames_bytes"]
+# Reading all attributes would make a folder of thousands slow to open.
+SHARED = ["source", "game", "seed", "agent_hash", "epsilon", "frame_skip", "sticky"]
+FIRST_READ = ["format_version", "digest", "frames_bytes", *SHARED]
 
 
 class DamagedShard(UserError):
@@ -59,7 +60,7 @@ class Shard:
             as_written = few.get("frames_bytes") == frames.id.get_storage_size()
         self._digest: str | None = few.get("digest") if as_written else None
         # What the shards of a folder must agree on.
-        self.kind = {name: few.get(name) for name in ["source", "game", "frame_skip"]} | {
+        self.kind = {name: few.get(name) for name in SHARED} | {
             "frames of shape": self.frame_shape,
             "a palette": self.has_palette,
             "RAM": self.has_ram,

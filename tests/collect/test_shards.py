@@ -151,6 +151,7 @@ FAULTS = {
     "store it as uint8": lambda path: by_hand(path, np.zeros((6, 8, 8))),
     r"store it as integers \(6,\)": lambda path: by_hand(path, noise(6, 8, 8), episode=[1]),
     "mixed.*source faces": lambda path: small(path, 1, source="faces"),
+    "mixed.*seed 3": lambda path: small(path, 1, seed=3),
     "mixed.*shape": lambda path: small(path, 1, size=9),
     "both hold episode 0": lambda path: shutil.copy(path.with_name("a.h5"), path),
 }

@@ -26,18 +26,17 @@ def main(options: Options) -> None:
     if options.json:
         print(json.dumps(asdict(result) | {"published": PUBLISHED}, indent=1))
     else:
-        columns = {"this run": result.protocol, **PUBLISHED, "best linear*": result.best_linear}
+        columns = {"units": result.units, "with waves": result.waves, **PUBLISHED}
         rows = [
             [name, *(tables.number(scores.get(name), 2) for scores in columns.values())]
-            for name in result.protocol
+            for name in result.units
         ]
         title = f"Weighted F1, on {result.frames:,} frames of {result.episodes} unseen games"
         tables.show([tables.Table(title, ["variable", *columns], rows)])
         print(
             f"Removed: {result.duplicates} test frames seen in training, "
             f"and {len(result.dropped)} labels of low entropy.\n"
-            "The published columns are of another agent's games and of other features.\n"
-            "* This run, with a way of fitting that the published protocol lacks."
+            "The published columns are of another agent's games and of other features."
         )
     cli.next_command("analysis.report", *options.arguments)
 

@@ -1,7 +1,6 @@
-"""Three ways to fit a linear classifier to each column of `labels`. Each guesses every row."""
+"""A linear classifier for each column of `labels`, fitted side by side. It guesses every row."""
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -9,7 +8,6 @@ from analysis.measures import Rows
 from collect.cli import progress
 
 EPOCHS, PATIENCE, BATCH, RATE = 100, 15, 64, 3e-4  # AtariARI's
-RIDGE = 1e-6  # A unit that never varies within a class would make the covariance singular.
 
 
 def softmax_regression(
@@ -48,6 +46,8 @@ def softmax_regression(
                 if accuracy > best[column] and stalled[column] <= PATIENCE:
                     best[column], stalled[column], guesses[:, column] = accuracy, 0, guess
             advance(1)
+            if (stalled >= PATIENCE).all():
+                break
     return guesses
 
 
@@ -58,38 +58,3 @@ def _cross_entropy(logits: Tensor, targets: Tensor, owner: Tensor) -> Tensor:
     logits = logits - top.gather(1, owner)
     totals = empty.scatter_add(1, owner, logits.exp())
     return (totals.log() - logits.gather(1, targets)).sum(1).mean()
-
-
-def discriminant(codes: np.ndarray, labels: np.ndarray, train: Rows) -> np.ndarray:
-    """Linear discriminant analysis, in closed form."""
-    guesses = np.zeros_like(labels)
-    for column, label in enumerate(labels[train].T):
-        classes = pd.DataFrame(codes[train]).groupby(label)
-        means, spread = classes.mean(), codes[train] - classes.transform("mean").to_numpy()
-        covariance = spread.T @ spread / len(spread) + RIDGE * np.eye(codes.shape[1])
-        weights = np.linalg.solve(covariance, means.T)
-        bias = np.log(classes.size()) - (means * weights.T).sum(axis=1) / 2
-        guesses[:, column] = means.index[(codes @ weights + bias.to_numpy()).argmax(1)]
-    return guesses
-
-
-def nearest_median(
-    codes: np.ndarray, labels: np.ndarray, train: Rows, validation: Rows
-) -> np.ndarray:
-    """The value whose median on one unit is nearest. A few wild codes do not blunt it."""
-    guesses = np.zeros_like(labels)
-    for column, label in enumerate(labels.T):
-        medians = pd.DataFrame(codes[train]).groupby(label[train]).median()
-        accuracy = [
-            (_nearest(medians[unit], codes[validation, unit]) == label[validation]).mean()
-            for unit in medians
-        ]
-        unit = int(np.argmax(accuracy))
-        guesses[:, column] = _nearest(medians[unit], codes[:, unit])
-    return guesses
-
-
-def _nearest(medians: pd.Series, values: np.ndarray) -> np.ndarray:
-    ordered = medians.sort_values()
-    borders = ordered.rolling(2).mean().to_numpy()[1:]
-    return ordered.index.to_numpy()[np.searchsorted(borders, values)]

@@ -14,6 +14,8 @@ from collect.cli import require
 
 FRAMES = 50_000
 LEAST_ENTROPY = 0.6  # nats
+WIDTH = 256  # features, as the published encoders have
+CYCLES = np.geomspace(0.5, 64, 11)  # of the waves, over a unit's range
 
 #: AtariARI's Breakout labels as they are, mistakes included: category -> variable -> byte.
 LABELS = {
@@ -43,10 +45,10 @@ class Result:
     """Test frames that were removed because they also occur in training or validation."""
     dropped: list[str]
     """Labels of too little entropy."""
-    protocol: dict[str, float]
-    """F1 by variable, and over `all`, with the published optimiser."""
-    best_linear: dict[str, float]
-    """The same, where validation may prefer another way to fit. Not the published protocol."""
+    units: dict[str, float]
+    """F1 by variable, and over `all`, with the units as features."""
+    waves: dict[str, float]
+    """The same with their waves beside them."""
 
 
 def evaluate(model: learner.Model, episodes: Episodes) -> Result:
@@ -74,24 +76,33 @@ def evaluate(model: learner.Model, episodes: Episodes) -> Result:
     names = [name for name in every if entropy[name] >= LEAST_ENTROPY]
     labels = episodes.ram[:, [every[name] for name in names]]
 
-    fitted = classifiers.softmax_regression(codes, labels, train, validation)
-    # Telling 150 positions apart along one unit takes weights that Adam's rate cannot reach.
-    candidates = [
-        fitted,
-        classifiers.discriminant(codes, labels, train),
-        classifiers.nearest_median(codes, labels, train, validation),
-    ]
-    right = [(guess == labels)[validation].mean(0) for guess in candidates]
-    best = np.choose(np.argmax(right, axis=0), candidates)
-    protocol, best_linear = (f1(names, labels[test], guess[test]) for guess in (fitted, best))
+    def scores(features: np.ndarray) -> dict[str, float]:
+        guesses = classifiers.softmax_regression(features, labels, train, validation)
+        return f1(names, labels[test], guesses[test])
+
     return Result(
         frames=len(codes),
         episodes=int(count),
         duplicates=int((part == 2).sum() - test.sum()),
         dropped=[name for name in every if name not in names],
-        protocol=protocol,
-        best_linear=best_linear,
+        units=scores(codes),
+        waves=scores(with_waves(codes, train)),
     )
+
+
+def with_waves(codes: np.ndarray, train: measures.Rows) -> np.ndarray:
+    """The units, then sines and cosines of the most finely graded, to the published width.
+
+    At the protocol's rate, a linear classifier cannot tell 150 positions apart along one number.
+    The waves use no label, and each depends on a single unit.
+    """
+    low, extent = codes[train].min(0), np.ptp(codes[train], axis=0)
+    scaled = (codes - low) / np.where(extent > 0, extent, 1)
+    grades = np.array([stats.entropy(np.histogram(u, 128, (0, 1))[0]) for u in scaled[train].T])
+    room = max(WIDTH - codes.shape[1], 0) // (2 * len(CYCLES))
+    angles = 2 * np.pi * scaled[:, np.argsort(-grades, kind="stable")[:room], None] * CYCLES
+    waves = np.concatenate([np.sin(angles), np.cos(angles)], axis=1).reshape(len(codes), -1)
+    return np.hstack([codes, measures.standardise(waves)])
 
 
 def f1(names: list[str], labels: np.ndarray, guesses: np.ndarray) -> dict[str, float]:

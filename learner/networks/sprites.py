@@ -107,7 +107,7 @@ class Painter(nn.Module):
     centre: Tensor
     """The x and y, within its window, of a sprite's position."""
     room: Tensor
-    """The part of the window that a sprite may fill. Else the ball learns to draw the paddle too."""
+    """The part of the window that a sprite may fill, or the ball learns to draw the paddle."""
 
     def __init__(self, size: tuple[int, int], sprites: int, window: tuple[int, int]) -> None:
         super().__init__()

@@ -24,12 +24,12 @@ def test_the_protocol_on_codes_with_known_answers(tmp_path):
     model = SimpleNamespace(encode=lambda frames: frames[:, 0, :2, 0].astype("f4"))
 
     result = linear_probes.evaluate(model, Episodes([(shard, n) for n in range(10)]))
-    scores = result.protocol
+    scores = result.units
     assert (result.duplicates, len(result.dropped)) == (25, 31)
     assert scores["player_x"] > 0.8 and max(scores["ball_y"], scores["score"]) < 0.4
     ball = (scores["ball_x"] + scores["ball_y"]) / 2
     assert scores["all"] == pytest.approx((scores["player_x"] + ball + scores["score"]) / 3)
-    assert scores["ball_x"] < 0.5 and result.best_linear["ball_x"] == 1
+    assert scores["ball_x"] < 0.5 and result.waves["ball_x"] > 0.9
 
 
 def test_the_joint_loss_is_each_classifiers_own():
@@ -38,12 +38,6 @@ def test_the_joint_loss_is_each_classifiers_own():
     loss = torch.nn.functional.cross_entropy
     expected = loss(logits[:, :2], targets[:, 0]) + loss(logits[:, 2:], targets[:, 1] - 2)
     torch.testing.assert_close(classifiers._cross_entropy(logits, targets, owner), expected)
-
-
-def test_the_discriminant_reads_a_byte_that_is_spread_over_units():
-    bits = np.random.default_rng(0).integers(2, size=(400, 4))
-    byte = (bits @ [1, 2, 4, 8])[:, None]
-    assert (classifiers.discriminant(bits.astype(float), byte, np.arange(400) < 200) == byte).all()
 
 
 def test_other_sources_are_refused(toy):

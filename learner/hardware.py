@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import cv2
 import joblib
+import numpy as np
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
@@ -14,9 +15,13 @@ import torch.nn.functional as F
 from collect.cli import UserError
 
 
-def limit_threads() -> None:
-    """torch counts the host's cores; a container may be allowed fewer."""
+def settle() -> None:
+    """Fit this process to the machine, for training or for using a model."""
+    # torch counts the host's cores; a container may be allowed fewer.
     torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    # Having freed a block this large, glibc keeps smaller ones for reuse. Otherwise it asks the
+    # system for every batch's memory anew, which takes longer than the work on it.
+    np.empty(31 * 2**20, np.uint8)
 
 
 def find_device(name: str) -> torch.device:
@@ -47,7 +52,7 @@ def bfloat16_is_faster(device: torch.device) -> bool:
 @contextmanager
 def training_on(device: torch.device) -> Iterator[tuple[int, int]]:
     """Set this process up to train. Yields its rank and the number of processes."""
-    limit_threads()
+    settle()
     cv2.setNumThreads(0)  # frames are too small to share out, and its idle threads spin
     torch.set_flush_denormal(True)
     # On the CPU, a resumed run must end with the weights of an unbroken one.

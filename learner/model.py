@@ -112,7 +112,7 @@ def load(path: Path | str, device: str = "auto") -> Model:
     """Open a finished run. Nothing in it is unpickled."""
     run = Run(path)
     require(run.finished, f"{run.path} has not finished; run its learner.train command again.")
-    hardware.limit_threads()
+    hardware.settle()
     state = Checkpoint.load(run.path / WEIGHTS, Settings(**run.settings))
     run.seconds = state.seconds
     return Model(state.model, run, hardware.find_device(device))

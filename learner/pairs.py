@@ -16,7 +16,7 @@ Size = tuple[int, int]
 
 POOL_BYTES = 2**27  # of frames that are shuffled together; two pools are in memory at a time
 POOL_PAIRS = 8192
-STRETCH = 32  # neighbouring pairs read together: reading frames one by one would crawl
+STRETCH = 64  # neighbouring pairs read together: reading frames one by one would crawl
 SAMPLED_EPISODES = 64
 
 
@@ -91,8 +91,8 @@ class Pairs:
                 for step in range(skip, steps):
                     pairs = pool[step * batch : (step + 1) * batch]
                     frames = np.empty((2, batch, *size, 3), np.uint8)
-                    for index, (pair, palette) in enumerate(pairs):
-                        frames[:, index] = to_rgb(np.stack(pair), palette)
+                    for index, (stored, rows, palette) in enumerate(pairs):
+                        to_rgb(stored[rows], palette, out=frames[:, index])
                     yield frames.reshape(-1, *size, 3)
                 skip = 0
 
@@ -118,7 +118,7 @@ class Pairs:
                 frames, palette = shard.stored(rows), shard.palette
             else:
                 frames, palette = resized(shard.rgb(rows), size), None
-            pool += [((frames[a], frames[b]), palette) for a, b in within.reshape(-1, 2)]
+            pool += [(frames, pair, palette) for pair in within.reshape(-1, 2)]
         return [pool[index] for index in random.permutation(len(pool))]
 
     def _require_pairs(self, found: object) -> None:

@@ -21,7 +21,6 @@ NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose th
 
 
 class SceneNetwork(Network):
-    batch = 128
     centre: Tensor
     spread: Tensor
 

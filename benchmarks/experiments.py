@@ -30,8 +30,10 @@ ABLATIONS: dict[str, list] = {
     "conv network": ["--preset", "conv"],
 }
 SWEEPS: dict[str, list[list]] = {
-    "autoencoder": [["--learning-rate", rate] for rate in (3e-4, 1e-3, 3e-3)],
-    **{p: [["--beta", b] for b in (1, 4, 16)] for p in ("beta-vae", "ada-gvae", "slow-vae")},
+    "autoencoder": [["--learning-rate", rate] for rate in (1e-3, 3e-3)],
+    "beta-vae": [["--beta", beta] for beta in (1, 4, 16)],
+    "ada-gvae": [["--beta", beta] for beta in (1, 4, 16)],
+    "slow-vae": [["--beta", beta] for beta in (1, 4)],
 }
 # How to collect, how many episodes to train on, and how many new ones to score on.
 WORLDS: dict[str, tuple[list, int, int]] = {
@@ -150,7 +152,7 @@ def rivals(lab: Lab) -> dict[str, list[dict]]:
     errors = lab.each(error, [options for sweep in tried.values() for options in sweep])
     best = [min(sweep, key=errors.__getitem__) for sweep in tried.values()]
     strongest = min(best, key=errors.__getitem__)[:-2]
-    plans = {(): range(5)} | dict.fromkeys(best, range(3))
+    plans = {(): range(5)} | dict.fromkeys(best, range(2))
     plans |= {(*strongest, "--steps", 5 * steps): range(1)}
     plans |= {(*strongest, "--network", "scene", "--steps", 800, "--batch", 64): range(1)}
     scored = lab.each(
@@ -163,11 +165,7 @@ def rivals(lab: Lab) -> dict[str, list[dict]]:
 
 def atariari(lab: Lab) -> list[dict]:
     lab.each(lab.collect, SHARDS)
-    return list(
-        lab.each(
-            lambda seed: lab.analyse("atariari", lab.train("breakout", seed), "DQN"), range(2)
-        ).values()
-    )
+    return [lab.analyse("atariari", lab.train("breakout", 0), "DQN")]
 
 
 def world(lab: Lab, name: str) -> list[dict]:

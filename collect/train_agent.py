@@ -52,7 +52,7 @@ def main(options: Options) -> None:
     from collect.arcade import training
     from collect.files import atomic, exclusive
 
-    torch.set_num_threads(1 if ram else joblib.cpu_count())
+    torch.set_num_threads(1 if ram else min(torch.get_num_threads(), joblib.cpu_count()))
     settings = {"game": game, "policy": options.policy, "steps": steps, "seed": options.seed}
     wanted, record = json.dumps(settings | {"trials": options.trials}), out / "settings.json"
     with exclusive(out):

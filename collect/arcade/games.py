@@ -38,7 +38,7 @@ def decimal(byte: np.ndarray) -> np.ndarray:
 
 
 def breakout_ball(ram: np.ndarray) -> np.ndarray:
-    return (ram[101] > 0) & (ram[101] <= 187)
+    return (ram[101] > 0) & (ram[101] <= 185)  # lower down it is off the screen
 
 
 def pong_ball(ram: np.ndarray) -> np.ndarray:

@@ -27,10 +27,12 @@ class PackedFrames:
     """Frames that are compressed as they arrive, so that a long episode takes little memory."""
 
     def __init__(self, frame_shape: tuple[int, ...]) -> None:
-        rows = chunk_frames(frame_shape)
         self.frame_shape, height = frame_shape, frame_shape[0]
-        self.band = math.ceil(height / BANDS)
-        self.block = np.zeros((rows, height + -height % self.band, *frame_shape[1:]), np.uint8)
+        self.rows, self.lines = chunk_frames(frame_shape), math.ceil(height / BANDS)
+        self.bands = {
+            top: np.zeros((self.rows, self.lines, *frame_shape[1:]), np.uint8)
+            for top in range(0, height, self.lines)
+        }
         self.chunks: dict[tuple[int, int], bytes] = {}  # by first frame and top line
         self.hash = hashlib.sha256(repr(frame_shape).encode())
         self.length = 0
@@ -39,22 +41,23 @@ class PackedFrames:
         return self.length
 
     def append(self, frame: np.ndarray) -> None:
-        row = self.length % len(self.block)
-        self.block[row, : len(frame)] = frame
+        row = self.length % self.rows
+        for top, band in self.bands.items():
+            band[row, : len(frame) - top] = frame[top : top + self.lines]
         self.length += 1
-        if row == len(self.block) - 1:
+        if row == self.rows - 1:
             self._deflate()
 
     def store(self, file: h5py.File) -> h5py.Dataset:
-        if self.length % len(self.block):
+        if self.length % self.rows:
             self._deflate()
         shape = self.frame_shape
         data = file.create_dataset(
             "frames",
             (self.length, *shape),
             np.uint8,
-            maxshape=(max(self.length, len(self.block)), *shape),
-            chunks=(len(self.block), self.band, *shape[1:]),
+            maxshape=(max(self.length, self.rows), *shape),
+            chunks=(self.rows, self.lines, *shape[1:]),
             compression="gzip",
         )
         for corner, chunk in self.chunks.items():
@@ -62,12 +65,11 @@ class PackedFrames:
         return data
 
     def _deflate(self) -> None:
-        first = (self.length - 1) // len(self.block) * len(self.block)
-        for top in range(0, self.block.shape[1], self.band):
-            band = np.ascontiguousarray(self.block[:, top : top + self.band])
+        first = (self.length - 1) // self.rows * self.rows
+        for top, band in self.bands.items():
             self.chunks[first, top] = isal_zlib.compress(band.data, 1)
-        # SHA-256 of the pixels themselves would cost more than compressing them.
-        self.hash.update(isal_zlib.crc32(self.block.data).to_bytes(4))
+            # SHA-256 of the pixels themselves would cost more than compressing them.
+            self.hash.update(isal_zlib.crc32(band.data).to_bytes(4))
 
 
 @dataclass

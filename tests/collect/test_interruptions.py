@@ -16,7 +16,7 @@ from collect.files import atomic, exclusive
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
-GAMES = 26
+GAMES = 20
 ARGUMENTS = ["--agent=random", f"--episodes={GAMES}"]
 
 

@@ -13,6 +13,8 @@ class Lesson:
     reward: Callable[[bytes, bytes], float]
     """A negative reward also ends the training episode."""
     steps: int
+    tie: float = 0.0
+    """In play, Q-values this near count as tied. Without it, whole games of Breakout recur."""
 
 
 def breakout_senses(now: bytes, before: bytes) -> list[float]:
@@ -88,7 +90,7 @@ def invaders_reward(now: bytes, before: bytes) -> float:
 
 
 LESSONS = {
-    "breakout": Lesson(breakout_senses, breakout_reward, steps=400_000),
+    "breakout": Lesson(breakout_senses, breakout_reward, steps=400_000, tie=0.01),
     "pong": Lesson(pong_senses, pong_reward, steps=320_000),
     "space_invaders": Lesson(invaders_senses, invaders_reward, steps=320_000),
 }

@@ -8,7 +8,9 @@ import numpy as np
 
 from collect.arcade.agents import Agent
 from collect.arcade.emulator import Emulator, emulator_for
+from collect.arcade.lessons import LESSONS
 from collect.arcade.serving import Server
+from collect.arcade.views import Senses
 from collect.shards import Episode, PackedFrames
 
 # A good agent undoes a rare random move before it matters, so it repeats whole games and stays
@@ -43,13 +45,17 @@ class Player:
         server = Server(emulator)
         view = agent.view(emulator) if agent else None
         observation = None
+        tie = LESSONS[self.game].tie if isinstance(view, Senses) and self.epsilon else 0
         while not emulator.ending():
             action = server.action()
             if action is None:
                 if agent is None or observation is None or rng.random() < self._epsilon(emulator):
                     action = int(rng.integers(len(emulator.actions)))
                 else:
-                    action = int(agent.values(observation).argmax())
+                    values = agent.values(observation)
+                    if tie:
+                        values += tie * rng.random(len(values), np.float32)
+                    action = int(values.argmax())
             yield emulator.step(action)
             observation = view() if view else None
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
@@ -40,8 +41,8 @@ WORLDS: dict[str, tuple[list, int, int]] = {
     "faces": (["collect.faces"], 1500, 150),
     "balls": (["collect.balls"], 500, 50),
     "balls, a subset moving": (["collect.balls", "--subset"], 500, 50),
-    "pong": (["collect.atari", "pong"], 40, 8),
-    "space invaders": (["collect.atari", "space_invaders"], 40, 12),
+    "pong": (["collect.atari", "pong", "--seed", 1], 40, 4),
+    "space invaders": (["collect.atari", "space_invaders", "--seed", 1], 40, 12),
 }
 
 
@@ -117,9 +118,9 @@ class Lab:
     def equal_steps(self, *options: object) -> int:
         """The steps that these options take in the time of the default run."""
         runs = [self.train("breakout", 0, *options, "--steps", steps) for steps in (10, 70)]
-        runs.append(self.train("breakout", 0))
-        few, more, default = (learner.load(self.work / run).run.seconds for run in runs)
-        return round(10 + (default - few) * 60 / (more - few))
+        runs += [self.train("breakout", seed) for seed in range(5)]
+        few, more, *default = (learner.load(self.work / run).run.seconds for run in runs)
+        return round(10 + (statistics.median(default) - few) * 60 / (more - few))
 
 
 def breakout(lab: Lab) -> dict[str, list[dict]]:

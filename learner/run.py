@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
@@ -24,15 +25,23 @@ LOGS = "logs"
 
 
 def hold_out(shards: Sequence[Shard]) -> list[int]:
-    """A tenth of the episodes, or up to a third of a few. The same for every seed and preset."""
-    episodes = sorted(episode for shard in shards for episode in shard.episodes)
+    """A tenth of the episodes, or up to a third of a few. The same for every seed and preset.
+
+    Copies of an episode, under other ids, go with it.
+    """
+    copies = defaultdict(list)
+    for shard in shards:
+        for index, episode in enumerate(shard.episodes):
+            copies[shard.digest, index].append(episode)
+    episodes = sorted(copies.values())
     require(
         len(episodes) >= 3,
-        f"{shards[0].path.parent} has {len(episodes)} of the 3 episodes that it takes to train on "
-        "one and hold out two; collect more.",
+        f"{shards[0].path.parent} has {len(episodes)} of the 3 different episodes that it takes to "
+        "train on one and hold out two; collect more.",
     )
     count = max(2, math.ceil(len(episodes) / 10), min(6, len(episodes) // 3))
-    return sorted(np.random.default_rng(0).choice(episodes, count, replace=False).tolist())
+    chosen = np.random.default_rng(0).choice(len(episodes), count, replace=False)
+    return sorted(episode for index in chosen for episode in episodes[index])
 
 
 class Run:

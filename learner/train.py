@@ -109,11 +109,13 @@ def main(options: Options) -> None:
     with hardware.training_on(device) as (rank, ranks), ExitStack() as stack:
         if rank == 0:
             stack.enter_context(exclusive(folder))
-            if not (folder / RECORD).exists():
-                require(
-                    not any(folder.glob("[!.]*")),
-                    f"{folder} holds other files and is not a run; choose another --out.",
-                )
+            held = {path.name for path in folder.glob("[!.]*")}
+            require(
+                not held or RECORD in held,
+                f"{folder} holds other files and is not a run; choose another --out.",
+            )
+            # A run that never got past its start has nothing to lose to other settings.
+            if not held or (held == {RECORD} and Run(folder)):
                 Run.create(folder, settings, shards)
         if ranks > 1:
             torch.distributed.barrier()

@@ -1,37 +1,6 @@
-import runpy
-import sys
-
 import h5py
 import numpy as np
 import pytest
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Run `python -m module ...` in this process, and return what it printed."""
-
-    def run(module, *arguments):
-        monkeypatch.setattr(sys, "argv", [module, *map(str, arguments)])
-        monkeypatch.delitem(sys.modules, module, raising=False)
-        capsys.readouterr()
-        runpy.run_module(module, run_name="__main__")
-        return capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def refusal(command):
-    """Run a command that must fail, and return its one sentence."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            command(*arguments)
-        message = stop.value.code
-        assert message.startswith("error: ") and "\n" not in message
-        return message
-
-    return run
 
 
 @pytest.fixture(scope="session")

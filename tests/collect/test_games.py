@@ -121,6 +121,8 @@ def test_breakout_factors_agree_with_the_pixels(played):
     assert not field[np.isnan(x)].any() and np.array_equal(np.isnan(x), np.isnan(y))
     clear = (x >= 8) & (x <= 150) & (((y > 32) & (y < 54)) | ((y > 93) & (y < 186)))
     assert clear.mean() > 0.5
+    low = (x >= 8) & (x <= 150) & (y > 191)
+    assert (frames[low, 193:, 8:152] > 0).any((1, 2)).all()
     assert np.array_equal(first(field.any(1))[clear], x[clear])
     assert np.abs(first(field.any(2)) - y)[clear].max() <= 1
 

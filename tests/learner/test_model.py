@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ import torch
 import learner
 from collect import shards
 from collect.cli import UserError
+from learner.run import hold_out
+
+DATA = Path(__file__).parents[2] / "data"
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +67,24 @@ def test_a_run_moves_with_its_shards_and_notices_when_they_change(command, toy, 
         shards.write(there / "shards" / name, [episode(60)], {"source": "video"})
     with pytest.raises(UserError, match="has changed since"):
         run.unseen()
+
+
+def test_copies_of_an_episode_are_held_out_together(tmp_path, episode):
+    for id in range(18):
+        copy = shards.Episode(id, episode(id % 6).frames)
+        shards.write(tmp_path / f"{id}.h5", [copy], {"source": "video"})
+    held_out = hold_out(shards.open_folder(tmp_path))
+    assert len(held_out) == 6 and len({id % 6 for id in held_out}) == 2
+
+
+def test_a_run_stored_in_format_1_still_reads_and_draws_breakout():
+    model, (shard,) = learner.load(DATA / "run"), shards.open_folder(DATA)
+    frames = shard.rgb(np.arange(shard.length))
+    codes = model.encode(frames)
+    for unit, factor in {"sprite 0 x": "paddle_x", "part 3": "lives"}.items():
+        values = codes[:, model.unit_names.index(unit)]
+        assert abs(np.corrcoef(values, shard.array(f"factors/{factor}"))[0, 1]) > 0.99
+    assert np.abs(model.decode(codes).astype(int) - frames).mean() < 0.05
 
 
 @pytest.mark.parametrize(

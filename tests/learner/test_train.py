@@ -135,10 +135,12 @@ def test_damaged_frames_never_train(refusal, toy, tmp_path):
     assert "3.h5 is damaged" in refusal("learner.train", folder, "--out", tmp_path / "run")
 
 
-def test_frames_in_which_nothing_happens_are_refused(refusal, tmp_path):
+def test_frames_in_which_nothing_happens_are_refused(command, refusal, tmp_path):
     still = [shards.Episode(id, np.zeros((9, 20, 30), np.uint8)) for id in range(4)]
     shards.write(tmp_path / "0.h5", still, {"source": "video"})
     assert "no moving thing" in refusal("learner.train", tmp_path, "--out", tmp_path / "run")
+    command("learner.train", tmp_path, "--preset=conv", "--steps=1", "--out", tmp_path / "run")
+    assert learner.load(tmp_path / "run").size == (20, 30)
 
 
 @pytest.mark.parametrize(

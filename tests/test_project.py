@@ -1,0 +1,72 @@
+"""What holds across the packages: the three commands, the imports, and the manual."""
+
+import ast
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SHARED = ("collect.shards", "collect.cli", "collect.files")
+EMULATOR = ["ale_py", "gymnasium", "stable_baselines3"]
+
+
+def python(*arguments):
+    line = [sys.executable, *map(str, arguments)]
+    return subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_three_commands_find_the_paddle_and_the_lives(breakout_run):
+    """The fixtures ran the first two. The last runs as if the emulator were not installed."""
+    probe = f"import runpy, sys; sys.modules |= dict.fromkeys({EMULATOR}); "
+    probe += "runpy.run_module('analysis.probe', run_name='__main__')"
+    found = json.loads(python("-c", probe, breakout_run, "--json"))["factors"]
+    for factor in ["paddle_x", "lives"]:
+        assert abs(found[factor]["pearson"]) > 0.98
+
+
+def imports(package):
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_go_one_way():
+    assert not [name for name in imports("collect") if name.startswith(("learner", "analysis"))]
+    assert not [name for name in imports("learner") if name.startswith("analysis")]
+    for name in [*imports("learner"), *imports("analysis")]:
+        assert name.startswith(SHARED) or not name.startswith(("collect", *EMULATOR))
+
+
+def test_the_format_and_the_command_lines_load_nothing_heavy():
+    modules = "collect.shards, collect.breakout, learner.train, analysis.probe, analysis.report"
+    loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").split()
+    assert not {"torch", "scipy", *EMULATOR}.intersection(loaded)
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
+def test_the_manuals_examples_run(page, breakout_shards, breakout_run, tmp_path, monkeypatch):
+    shutil.copytree(breakout_shards, tmp_path / "shards")
+    shutil.copytree(breakout_run, tmp_path / "runs/my-run")
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(examples(page)), str(page), "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manuals_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / link).exists()

@@ -16,13 +16,14 @@ from collect import cli
 from collect.files import atomic
 
 HERE = Path(__file__).resolve().parent
-NEW = ["--seed", 1000]  # collections that no run trains on and that guided no tuning
+# Collections that no run trains on and that guided no tuning.
+NEW, NEW_GAMES = ["--seed", 1000], ["--seed", 2000]
 FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
 SHARDS: dict[str, list] = {
     "breakout": ["collect.breakout"],
-    "DQN": ["collect.breakout", "--episodes", 50, *NEW],
-    "epsilon 0.3": ["collect.breakout", "--episodes", 100, "--epsilon", 0.3, *NEW],
-    "random": ["collect.breakout", "--episodes", 100, "--agent", "random", *NEW],
+    "DQN": ["collect.breakout", "--episodes", 50, *NEW_GAMES],
+    "epsilon 0.3": ["collect.breakout", "--episodes", 100, "--epsilon", 0.3, *NEW_GAMES],
+    "random": ["collect.breakout", "--episodes", 100, "--agent", "random", *NEW_GAMES],
 }
 ABLATIONS: dict[str, list] = {
     "gate held open": ["--gate", "open"],
@@ -154,7 +155,6 @@ def rivals(lab: Lab) -> dict[str, list[dict]]:
     best = [min(sweep, key=errors.__getitem__) for sweep in tried.values()]
     strongest = min(best, key=errors.__getitem__)[:-2]
     plans = {(): range(5)} | dict.fromkeys(best, range(2))
-    plans |= {(*strongest, "--steps", 5 * steps): range(1)}
     plans |= {(*strongest, "--network", "scene", "--steps", 800, "--batch", 64): range(1)}
     scored = lab.each(
         lambda job: lab.compare(lab.train("breakout", job[1], *job[0]), "--shards", "DQN"),

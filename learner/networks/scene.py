@@ -69,12 +69,15 @@ class SceneNetwork(Network):
 
         def error(code: Code, rows: Tensor) -> Tensor:
             """Squared error over that of the frame's own scenery alone, so good sprites make it
-            negative. Only their windows need drawing. Where two overlap, each is judged alone."""
+            negative. Only their windows need drawing."""
             sprites, parts = self._split(code)
             pixels, colour, opacity = self.painter(sprites)
             in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
             target = F.embedding(in_batch, frames.view(-1, 3)) / 255
             behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
+            # A pixel that an earlier sprite covers counts as right already. Were it paid for
+            # twice, an absent ball would learn to sit on the paddle.
+            behind = target.where(self._covered(pixels, opacity), behind)
             added = colour - opacity * behind
             gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
             return gained + self.scenery.error(parts, look_errors[rows])
@@ -93,6 +96,14 @@ class SceneNetwork(Network):
             painted = 255 * colour[shown] + (1 - opacity[shown]) * flat[pixels]
             flat[pixels] = painted.round().clamp(0, 255).to(torch.uint8)
         return picture.view(-1, *self.size, 3)
+
+    def _covered(self, pixels: Tensor, opacity: Tensor) -> Tensor:
+        """For each pixel of each sprite's window, whether an earlier sprite is solid there."""
+        layer = torch.arange(self.sprites, dtype=torch.uint8, device=pixels.device)[:, None]
+        solid = layer.where(opacity[..., 0] > 0.5, self.sprites)
+        lowest = layer.new_full((len(pixels), len(self.scenery.part)), self.sprites)
+        lowest.scatter_reduce_(1, pixels.flatten(1), solid.flatten(1), "amin")
+        return (lowest.gather(1, pixels.flatten(1)).view_as(pixels) < layer)[..., None]
 
     def _split(self, code: Code) -> tuple[SpriteCode, Code]:
         units = 3 * self.sprites

@@ -56,6 +56,16 @@ def test_gates_end_binary_and_carry_the_change(toy_run, episode):
     assert error < 0.2 * np.square(frames[:-1] - frames[1:].astype(float)).sum()
 
 
+def test_a_sprite_gains_nothing_by_sitting_on_another(breakout_run, breakout_shards):
+    model = learner.load(breakout_run)
+    frames = shards.open_folder(breakout_shards)[0].rgb([20, 21])
+    seen, rows = model.module.network.observe(torch.from_numpy(frames)), torch.arange(2)
+    absent, on_paddle = seen.code.clone(), seen.code.clone()
+    absent[:, 5] = 0
+    on_paddle[:, 3:5], on_paddle[:, 5] = seen.code[:, :2], 1
+    assert (seen.error(on_paddle, rows) > seen.error(absent, rows) - 0.5).all()
+
+
 def test_auto_heads_open_as_many_gates_as_coordinates_changed(command, tmp_path):
     command("collect.balls", "--subset", "--episodes", 20, "--workers", 1, "--out", tmp_path / "s")
     command(

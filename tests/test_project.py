@@ -25,9 +25,10 @@ def test_the_three_commands_find_the_paddle_and_the_lives(breakout_run):
     """The fixtures ran the first two. The last runs as if the emulator were not installed."""
     probe = f"import runpy, sys; sys.modules |= dict.fromkeys({EMULATOR}); "
     probe += "runpy.run_module('analysis.probe', run_name='__main__')"
-    found = json.loads(python("-c", probe, breakout_run, "--json"))["factors"]
+    found = json.loads(python("-c", probe, breakout_run, "--json", "--frames=1500"))["factors"]
     for factor in ["paddle_x", "lives"]:
-        assert abs(found[factor]["pearson"]) > 0.98
+        assert found[factor]["unit"]["r"] > 0.98 and found[factor]["swap"]["passed"] > 0.95
+        assert found[factor]["controls"]["untrained_swap"] < 0.5
 
 
 def imports(package):
@@ -43,7 +44,7 @@ def test_imports_go_one_way():
     assert not [name for name in imports("collect") if name.startswith(("learner", "analysis"))]
     assert not [name for name in imports("learner") if name.startswith("analysis")]
     for name in [*imports("learner"), *imports("analysis")]:
-        assert name.startswith(SHARED) or not name.startswith(("collect", *EMULATOR))
+        assert name.startswith(SHARED) or name.split(".")[0] not in ["collect", *EMULATOR]
 
 
 def test_the_format_and_the_command_lines_load_nothing_heavy():

@@ -37,7 +37,7 @@ class Pixels:
         palette = emulator.palette
         self.pair_grey = cv2.cvtColor(np.maximum(palette[:, None], palette), cv2.COLOR_RGB2GRAY)
         self.grey = self.pair_grey.diagonal().copy()
-        self.frames = [np.zeros((SIDE, SIDE), np.uint8)] * stack
+        self.frames: list[np.ndarray] = [np.zeros((SIDE, SIDE), np.uint8)] * stack
 
     def __call__(self) -> np.ndarray:
         screen, earlier = self.emulator.screen, self.emulator.earlier_screen

@@ -25,6 +25,9 @@ from collect.shards.layout import (
 SHARED = ["source", "game", "seed", "agent_hash", "epsilon", "frame_skip", "sticky"]
 FIRST_READ = ["format_version", "digest", "frames_bytes", *SHARED]
 
+# What h5py and isal raise on a damaged file.
+READ_ERRORS: Any = (OSError, KeyError, ValueError, TypeError, RuntimeError, igzip_lib.error)
+
 
 class DamagedShard(UserError):
     """A file that is cut short or fails a checksum."""
@@ -191,7 +194,7 @@ class Shard:
             raise UserError(f"{self.path} is missing; put it back or collect again.") from error
         except PermissionError as error:
             raise UserError(f"{self.path} may not be read; mend its permissions.") from error
-        except (OSError, KeyError, ValueError, TypeError, RuntimeError, igzip_lib.error) as error:
+        except READ_ERRORS as error:
             raise DamagedShard(self.path, self._diagnose(error)) from error
 
     def _diagnose(self, error: Exception) -> str:

@@ -85,9 +85,9 @@ def test_sharpness_counts_a_wrong_brick_and_a_wrong_digit(breakout_shards, pytes
 def test_atariari_stands_beside_the_published_row(command, breakout_run, monkeypatch):
     monkeypatch.setattr(classifiers, "EPOCHS", 1)
     lines = command("analysis.atariari", breakout_run).out.splitlines()
-    _, ours, *published, best = next(line for line in lines if "player_x" in line).split()
+    _, units, waves, *published = next(line for line in lines if "player_x" in line).split()
     assert published == ["0.34", "0.70", "0.57", "0.81", "0.96"]
-    assert 0 <= float(ours) < float(best) <= 1
+    assert 0 <= float(units) < float(waves) <= 1
 
 
 def test_mistakes_are_named(refusal, breakout_run, tmp_path):

@@ -1,5 +1,6 @@
 """Nothing is lost: real processes that are killed, interrupted, or run out of disk."""
 
+import io
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
 import pytest
 
@@ -147,7 +149,9 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
-def test_a_dask_cluster_gives_the_same_shards_though_a_worker_dies(start, unbroken, tmp_path):
+def test_a_dask_cluster_gives_the_same_shards_though_a_worker_dies(
+    start, unbroken, datasets, tmp_path
+):
     from distributed import Client, LocalCluster
 
     with (
@@ -172,7 +176,11 @@ def test_a_dask_cluster_gives_the_same_shards_though_a_worker_dies(start, unbrok
         victim.kill()
         assert len(contents(out)) < GAMES
         assert process.wait(120) == 0
-    assert contents(out) == unbroken
+    # Threads that write side by side can lay the same datasets out in another order.
+    made = contents(out)
+    assert made.keys() == unbroken.keys()
+    for name in made:
+        np.testing.assert_equal(*(datasets(io.BytesIO(files[name])) for files in (made, unbroken)))
 
 
 def test_an_absent_scheduler_is_named(refusal, monkeypatch, tmp_path):

@@ -92,6 +92,7 @@ def test_training_is_blind_to_factors(command, tmp_path, episode):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("ignore:Graph is not fully connected")  # the toy has no poses
 @pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"scene"}))
 def test_every_preset_lowers_its_loss_and_loads(
     command, monkeypatch, toy, tmp_path, episode, preset

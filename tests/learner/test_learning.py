@@ -56,6 +56,15 @@ def test_gates_end_binary_and_carry_the_change(toy_run, episode):
     assert error < 0.2 * np.square(frames[:-1] - frames[1:].astype(float)).sum()
 
 
+def test_a_world_in_which_nothing_moves_still_has_its_parts(command, tmp_path, episode):
+    counters = [shards.Episode(id, episode(id).frames[:, :13, 1:]) for id in range(9)]
+    shards.write(tmp_path / "0.h5", counters, {"source": "video"})
+    command("learner.train", tmp_path, "--steps", 3, "--out", tmp_path / "run")
+    model, frames = learner.load(tmp_path / "run"), episode(100).frames[:, :13, 1:]
+    assert model.unit_names == ["part 0"]
+    assert np.array_equal(model.predict(frames[:-1], frames[1:]), frames[1:])
+
+
 def test_a_sprite_gains_nothing_by_sitting_on_another(breakout_run, breakout_shards):
     model = learner.load(breakout_run)
     frames = shards.open_folder(breakout_shards)[0].rgb([20, 21])

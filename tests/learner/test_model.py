@@ -44,6 +44,12 @@ def test_odd_frames_and_codes_still_give_an_answer(model):
     assert model.decode(1e6 * random.normal(size=(4, model.units))).shape == (4, 48, 48, 3)
 
 
+def test_a_frame_without_sprites_is_drawn_without_them(model, episode):
+    empty = episode(100).frames[:1]
+    empty[:, 13:] = 20
+    assert np.array_equal(model.decode(model.encode(empty)), empty)
+
+
 def test_wrong_input_is_named(model):
     with pytest.raises(UserError, match=r"float64 \(1, 48, 48, 3\); give uint8"):
         model.encode(np.zeros((1, 48, 48, 3)))

@@ -143,7 +143,7 @@ def main(options: Options) -> None:
         text = SECTIONS[name](Lab(options.work.resolve(), options.jobs))
         print(text, end="\n\n")
         place = f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        page = re.sub(place, f"{text}\n", PAGE.read_text("utf-8"), flags=re.DOTALL)
+        page = re.sub(place, f"{text}\n", PAGE.read_text("utf-8"), count=1, flags=re.DOTALL)
         PAGE.write_text(page, "utf-8")
 
 

@@ -1,5 +1,6 @@
 import os
 import runpy
+import signal
 import subprocess
 import sys
 
@@ -7,6 +8,8 @@ import pytest
 from filelock import FileLock
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run side by side
+# A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from collect.cli import progress, require, stderr
 from collect.files import atomic, exclusive
+from collect.shards.folders import shard_paths
 from collect.shards.layout import plain_attrs, stored_attrs
-from collect.shards.reading import DamagedShard, Shard, shard_paths
+from collect.shards.reading import DamagedShard, Shard
 from collect.shards.writing import Episode, encode
 from collect.workers import results
 

@@ -1,4 +1,4 @@
-"""Where shards are made: in this process, in local worker processes, or on a Dask cluster."""
+"""Where work on shards is done: in this process, in worker processes, or on a Dask cluster."""
 
 import multiprocessing
 import os

@@ -2,8 +2,10 @@
 
 import os
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import cv2
 import joblib
@@ -11,8 +13,12 @@ import numpy as np
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
+from torch import Tensor, nn
 
 from collect.cli import UserError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def settle() -> None:
@@ -22,6 +28,23 @@ def settle() -> None:
     # Having freed a block this large, glibc keeps smaller ones for reuse. Otherwise it asks the
     # system for every batch's memory anew, which takes longer than the work on it.
     np.empty(31 * 2**20, np.uint8)
+
+
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` for each item, an item to a core. Small operations gain little from sharing cores."""
+    cores = torch.get_num_threads()
+    if min(cores, len(items)) <= 1:
+        return [work(item) for item in items]
+    try:
+        with ThreadPoolExecutor(cores, initializer=_keep_to_one_core) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(cores)  # which later threads would else inherit as 1
+
+
+def _keep_to_one_core() -> None:
+    torch.get_num_threads()  # a thread's first call resets its count
+    torch.set_num_threads(1)
 
 
 def find_device(name: str) -> torch.device:
@@ -47,6 +70,30 @@ def bfloat16_is_faster(device: torch.device) -> bool:
         return min(timeit.repeat(lambda: F.conv2d(pictures, kernel), number=1, repeat=5))
 
     return 1.5 * seconds(torch.bfloat16) < seconds(torch.float32)
+
+
+def compile_if_possible(module: nn.Module) -> None:
+    """Compile the module's children in place. Without a compiler they run as they are."""
+    torch._dynamo.config.suppress_errors = True
+    for child in module.children():
+        child.compile()
+
+
+def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor, None, None]:
+    """The batches on the device. Each is made while the one before is trained on."""
+
+    def fetch() -> Tensor:
+        frames = torch.from_numpy(next(batches))
+        if device.type != "cuda":
+            return frames
+        with torch.cuda.device(device):
+            return frames.pin_memory()
+
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(fetch)
+        while True:
+            frames, coming = coming.result(), helper.submit(fetch)
+            yield frames.to(device, non_blocking=device.type == "cuda")
 
 
 @contextmanager

@@ -61,12 +61,15 @@ def train(
     model = state.model.to(device)
     optimiser = make_optimiser(model, settings)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state.moments or {}})
+    if model.network.dense and device.type == "cuda":
+        hardware.compile_if_possible(model.network)
     shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
     low_precision = model.network.dense and hardware.bfloat16_is_faster(device)
 
     with ExitStack() as stack:
-        batches = pairs.batches(settings.batch, model.network.size, state.step, rank, ranks)
-        stack.enter_context(closing(batches))
+        stream = pairs.batches(settings.batch, model.network.size, state.step, rank, ranks)
+        stack.enter_context(closing(stream))
+        batches = stack.enter_context(closing(hardware.feed(stream, device)))
         if rank == 0:
             log = stack.enter_context(SummaryWriter(str(folder / LOGS)))
             advance = stack.enter_context(progress("Training", settings.steps, state.step))
@@ -76,8 +79,7 @@ def train(
             torch.manual_seed(
                 int(np.random.SeedSequence([settings.seed, step, rank]).generate_state(1)[0])
             )
-            frames = torch.from_numpy(next(batches)).to(device)
-            gamma = gamma_at(step, settings)
+            frames, gamma = next(batches), gamma_at(step, settings)
             with torch.autocast(device.type, torch.bfloat16, enabled=low_precision):
                 terms, weights = shared(frames, gamma)
             loss = torch.stack(list(terms.values())).sum()

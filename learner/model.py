@@ -98,13 +98,21 @@ class Model:
         shareable = array.flags.writeable and array.flags.c_contiguous and min(array.strides) > 0
         return torch.from_numpy(array if shareable else array.copy()).to(self.device)
 
-    @torch.no_grad()
     def _batched(
         self, work: Callable[[NDArray], NDArray], inputs: NDArray, out: NDArray
     ) -> NDArray:
         batch = self.module.network.batch
-        for first in range(0, len(inputs), batch):
+
+        @torch.inference_mode()
+        def fill(first: int) -> None:
             out[first : first + batch] = work(inputs[first : first + batch])
+
+        firsts = range(0, len(inputs), batch)
+        if self.device.type == "cpu" and not self.module.network.dense:
+            hardware.side_by_side(fill, firsts)
+        else:
+            for first in firsts:
+                fill(first)
         return out
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from collect.cli import require
 from collect.shards import Shard, to_rgb
+from learner.hardware import side_by_side
 
 Size = tuple[int, int]
 
@@ -53,20 +54,27 @@ class Pairs:
         episodes = [(s, e) for s in self.shards for e in s.episodes if e not in self.held_out]
         order = np.random.default_rng(self.seed).permutation(len(episodes))
         each = math.ceil(count / min(len(episodes), SAMPLED_EPISODES))
-        frames = np.empty((2 * (count + each), *size, 3), np.uint8)
         clips: list[int] = []
+        reads = []
         for shard, episode in (episodes[index] for index in order):
             pairs = shard.array("pairs")
             pairs = pairs[shard.array("episode")[pairs[:, 0]] == episode]
             spread = np.linspace(0, len(pairs) - 1, min(each, len(pairs))).round().astype(int)
             for first in range(0, len(spread), STRETCH):
                 rows = pairs[spread[first : first + STRETCH]].ravel()
-                frames[2 * len(clips) :][: len(rows)] = resized(shard.rgb(rows), size)
+                reads.append((2 * len(clips), shard, rows))
                 clips += [episode] * (len(rows) // 2)
             if len(clips) >= count:
                 break
         self._require_pairs(clips)
-        return frames[: 2 * len(clips)], np.array(clips)
+        frames = np.empty((2 * len(clips), *size, 3), np.uint8)
+
+        def read(what: tuple[int, Shard, NDArray]) -> None:
+            first, shard, rows = what
+            frames[first : first + len(rows)] = resized(shard.rgb(rows), size)
+
+        side_by_side(read, reads)
+        return frames, np.array(clips)
 
     def batches(
         self, batch: int, size: Size, first_step: int = 0, rank: int = 0, ranks: int = 1

@@ -60,7 +60,7 @@ class Options:
 
 def resolve(options: Options, pairs: "Pairs") -> Settings:
     """The preset for these pairs, with the options that were given."""
-    from learner.start import camera_is_still
+    from learner.start.scene import camera_is_still
 
     preset = options.preset
     if preset == "auto" and pairs.source == "faces":
@@ -89,10 +89,12 @@ def resolve(options: Options, pairs: "Pairs") -> Settings:
 
 def main(options: Options) -> None:
     options.check()
+    import joblib
+
     from collect.files import exclusive
     from collect.shards import open_folder
 
-    shards = open_folder(options.shards)
+    shards = open_folder(options.shards, joblib.cpu_count())
 
     import torch
 

@@ -1,7 +1,9 @@
 """The shard format, which every source writes and the learner and the analysis read."""
 
+from collect.shards.colours import to_rgb
+from collect.shards.folders import open_folder, shard_paths
 from collect.shards.layout import FORMAT_VERSION, MAX_BYTES, MAX_FRAMES, MAX_SIDE
-from collect.shards.reading import Shard, open_folder, shard_paths, to_rgb
+from collect.shards.reading import Shard
 from collect.shards.writing import Episode, PackedFrames, write
 
 __all__ = [

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
 import h5py
 import numpy as np
 from isal import igzip_lib
 
 from collect.cli import UserError, require
+from collect.shards.colours import to_rgb
 from collect.shards.layout import (
     check_version,
     checked_dataset,
@@ -46,7 +46,8 @@ class Shard:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
         with self._open() as file:
-            few = plain_attrs({name: file.attrs[name] for name in FIRST_READ if name in file.attrs})
+            attrs = file.attrs  # each use of the property opens the root group again
+            few = plain_attrs({name: attrs[name] for name in FIRST_READ if name in attrs})
             check_version(self.path, few.get("format_version"))
             frames = checked_dataset(self.path, file, "frames")
             self.length: int = frames.shape[0]
@@ -161,12 +162,9 @@ class Shard:
         with self._open() as file:
             frames = file["frames"]
             filters = frames.id.get_create_plist().get_nfilters()
+            only_gzip = frames.compression == "gzip" and filters == 1
             whole_lines = self._chunks[2:] == self.frame_shape[1:]
-            if (frames.compression, filters, file.userblock_size) != (
-                "gzip",
-                1,
-                0,
-            ) or not whole_lines:
+            if not (only_gzip and whole_lines) or file.userblock_size:
                 return None
             found: list[Any] = []
             frames.id.chunk_iter(found.append)
@@ -205,59 +203,3 @@ class Shard:
         if not h5py.is_hdf5(self.path):
             return "not an HDF5 file"
         return f"damaged ({error})"
-
-
-def to_rgb(
-    stored: np.ndarray, palette: np.ndarray | None, out: np.ndarray | None = None
-) -> np.ndarray:
-    """Stored frames (n, H, W) or (n, H, W, 3) as uint8 (n, H, W, 3), in `out` if it is given."""
-    if stored.ndim == 4 and out is None:
-        return stored
-    rgb = np.empty((*stored.shape, 3), np.uint8) if out is None else out
-    if stored.ndim == 4:
-        rgb[:] = stored
-    elif palette is None:
-        for grey, frame in zip(stored, rgb, strict=True):
-            cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB, frame)
-    else:
-        # One 32-bit look-up a pixel, a frame at a time to stay in the cache: 4 times NumPy's speed.
-        table = cv2.cvtColor(palette[None], cv2.COLOR_RGB2RGBA)[0].view(np.int32)
-        for indices, frame in zip(stored, rgb, strict=True):
-            rgba = cv2.LUT(indices, table).view(np.uint8).reshape(*indices.shape, 4)
-            cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, frame)
-    return rgb
-
-
-def shard_paths(folder: Path) -> list[Path]:
-    """The shards of a folder, in order. Hidden files, such as macOS's `._x.h5`, are not shards."""
-    return sorted(path for path in folder.glob("[!.]*.h5") if not path.is_dir())
-
-
-def open_folder(folder: Path | str) -> list[Shard]:
-    """Every shard of a folder, checked to be of one kind and to share no episode."""
-    folder = Path(folder)
-    require(not folder.is_file(), f"{folder} is a file; name the folder that holds the shards.")
-    paths = shard_paths(folder)
-    require(
-        paths,
-        f"{folder} {'holds no shards' if folder.exists() else 'does not exist'}; "
-        "fill it with a command such as `python -m collect.breakout`.",
-    )
-    shards = [Shard(path) for path in paths]
-    first = shards[0].kind
-    owners: dict[int, Shard] = {}
-    for shard in shards:
-        for name, value in shard.kind.items():
-            require(
-                value == first[name],
-                f"{folder} is mixed: {shard.path.name} has {name} {value} but {paths[0].name} "
-                f"has {first[name]}; keep each collection in its own folder.",
-            )
-        for episode in shard.episodes:
-            owner = owners.setdefault(episode, shard)
-            require(
-                owner is shard,
-                f"{shard.path} and {owner.path.name} both hold episode {episode}; "
-                "delete the copy, or keep each collection in its own folder.",
-            )
-    return shards

@@ -23,6 +23,7 @@ NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose th
 class SceneNetwork(Network):
     centre: Tensor
     spread: Tensor
+    batch = 128
 
     def __init__(
         self, size: tuple[int, int], sprites: int, window: tuple[int, int], parts: int, looks: int
@@ -50,7 +51,7 @@ class SceneNetwork(Network):
 
     @classmethod
     def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        from learner.start import fit_scene  # loading a run needs none of it
+        from learner.start.scene import fit_scene  # loading a run needs none of it
 
         return fit_scene(cls, pairs)
 
@@ -70,7 +71,7 @@ class SceneNetwork(Network):
         def error(code: Code, rows: Tensor) -> Tensor:
             """Squared error over that of the frame's own scenery alone, so good sprites make it
             negative. Only their windows need drawing."""
-            sprites, parts = self._split(code)
+            sprites, parts = self.split(code)
             pixels, colour, opacity = self.painter(sprites)
             in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
             target = F.embedding(in_batch, frames.view(-1, 3)) / 255
@@ -85,7 +86,7 @@ class SceneNetwork(Network):
         return Observation(code, self.log_variance.expand_as(code), error, self.centre, self.spread)
 
     def decode(self, code: Code) -> Frames:
-        sprites, parts = self._split(code)
+        sprites, parts = self.split(code)
         picture = self.scenery.decode(parts)
         first = picture.shape[1] * torch.arange(len(code), device=code.device)[:, None]
         flat = picture.view(-1, 3)
@@ -105,6 +106,7 @@ class SceneNetwork(Network):
         lowest.scatter_reduce_(1, pixels.flatten(1), solid.flatten(1), "amin")
         return (lowest.gather(1, pixels.flatten(1)).view_as(pixels) < layer)[..., None]
 
-    def _split(self, code: Code) -> tuple[SpriteCode, Code]:
+    def split(self, code: Code) -> tuple[SpriteCode, Code]:
+        """The sprites' units, and the parts'."""
         units = 3 * self.sprites
         return code[:, :units].reshape(len(code), self.sprites, 3), code[:, units:]

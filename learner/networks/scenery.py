@@ -13,6 +13,7 @@ from learner.networks.base import Frames
 
 TOLERANCE = 24  # grey levels within which two colours are the same; below it lies codec noise
 RUN = 8  # parts are read in runs of this many pixels, ten times faster than pixel by pixel
+BLOCK = 192  # bytes that are searched for strangers as one
 
 
 class Scenery(nn.Module):
@@ -50,10 +51,9 @@ class Scenery(nn.Module):
         own = (self.part[covered] == run_part[:, None]) & (covered // RUN == strips[:, None])
         colours = self.looks[:, covered].transpose(0, 1)  # runs, looks, RUN, 3
         own = own[:, None, :, None]
-        run_looks = (colours * own).flatten(2).mT / 255
-        energy = run_looks.new_zeros(parts, looks).index_add_(
-            0, run_part, run_looks.square().sum(1)
-        )
+        run_looks = (colours * own).flatten(2) / 255
+        energy = run_looks.new_zeros(parts, looks)
+        energy.index_add_(0, run_part, run_looks.square().sum(dim=2))
         unused = torch.arange(looks, device=start.device) >= self.counts[:, None]
         derived = {
             "part_pixels": part_pixels,
@@ -76,20 +76,18 @@ class Scenery(nn.Module):
         (batch, length), runs, looks = flat.shape, len(self.run_start), len(self.looks)
         starts = self.run_start[:, None] + length * torch.arange(batch, device=flat.device)
         read = flat.view(-1).unfold(0, 3 * RUN, 1).index_select(0, starts.view(-1))
-        overlap = read.view(runs, batch, 3 * RUN).float() @ self.run_looks
-        error = self.look_energy[:, None].repeat(1, batch, 1).index_add_(0, self.run_part, overlap)
-        least, look = error.min(dim=-1)
+        # With the batch last, the product is four times as fast as the other way round.
+        overlap = self.run_looks @ read.view(runs, batch, 3 * RUN).float().mT
+        error = self.look_energy[..., None].repeat(1, 1, batch)
+        least, look = error.index_add_(0, self.run_part, overlap).min(dim=1)
 
         rows = look[self.run_part] + looks * torch.arange(runs, device=flat.device)[:, None]
         low, span = (bound.index_select(0, rows.view(-1)) for bound in self.run_range)
         in_parts = _outside(read, low, span)
         in_parts = starts.view(-1)[in_parts // (3 * RUN)] + in_parts % (3 * RUN)
         channels = torch.cat([_outside(flat, *self.background_range), in_parts])
-        return (
-            look.T,
-            (error - least[..., None]).transpose(0, 1),
-            (channels // 3).unique_consecutive(),
-        )
+        added = (error - least[:, None]).permute(2, 0, 1)
+        return look.T, added, (channels // 3).unique_consecutive()
 
     def colours(self, look: Int[Tensor, "batch parts"], pixels: Int[Tensor, "batch n"]) -> Tensor:
         """The colours, as bytes, that the scenery has at some pixels."""
@@ -118,9 +116,10 @@ def _accepted(colours: Tensor, checked: Tensor) -> Tensor:
 
 
 def _outside(values: Tensor, low: Tensor, span: Tensor) -> Tensor:
-    """Flat indices of the bytes outside their range. They are few, so search 8 bytes at a time."""
+    """Flat indices of the bytes outside their range. They are few, so skip the empty blocks."""
     flags = (values - low).gt_(span).view(-1)  # bytes below `low` wrap around to large ones
-    words = (F.pad(flags, (0, -len(flags) % 8)) if len(flags) % 8 else flags).view(torch.int64)
-    hit = words.nonzero()[:, 0]
-    word, byte = words[hit].view(torch.uint8).view(-1, 8).nonzero().T
-    return 8 * hit[word] + byte
+    short = -len(flags) % BLOCK
+    blocks = (F.pad(flags, (0, short)) if short else flags).view(-1, BLOCK)
+    hit = blocks.view(torch.int64).sum(dim=1).nonzero()[:, 0]
+    block, byte = blocks.index_select(0, hit).nonzero().T
+    return BLOCK * hit[block] + byte

@@ -2,29 +2,15 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 SAME_COLOUR = 40  # grey levels
 REACH = 32  # pixels that a thing may move between two frames
-LARGEST = 64  # pixels on a side; a larger blob is scenery
-MOST_BLOBS = 100  # per frame, the largest; following them takes time as their square
 RAREST_KIND = 6  # sightings in motion; fewer are chance likenesses
 RAREST_SPRITE = 0.03  # share of pairs in which a sprite must move
 MOST_SPRITES = 16
-
-BLOB = np.dtype(
-    [
-        ("frame", int),
-        ("label", int),
-        ("corner", int, 2),
-        ("extent", int, 2),
-        ("area", int),
-        ("xy", float, 2),
-        ("colour", float, 3),
-    ]
-)
 
 
 @dataclass
@@ -40,29 +26,12 @@ class Sprite:
         return np.percentile(self.sightings["extent"], 98, axis=0).astype(int) + 2
 
 
-def find_blobs(frames: NDArray, masks: NDArray) -> tuple[NDArray, NDArray]:
-    """The connected regions of each mask, and a picture per frame of their labels."""
-    labels = np.zeros(masks.shape, np.uint16)
-    found = []
-    for index, (frame, mask) in enumerate(zip(frames, masks, strict=True)):
-        count, label, stats, xy = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-        labels[index] = label
-        pixels = np.flatnonzero(mask)
-        owner = label.ravel()[pixels]
-        sums = [np.bincount(owner, channel, count) for channel in frame.reshape(-1, 3)[pixels].T]
-        blobs = np.empty(count, BLOB)
-        blobs["frame"], blobs["label"], blobs["xy"] = index, np.arange(count), xy
-        blobs["corner"], blobs["extent"], blobs["area"] = stats[:, :2], stats[:, 2:4], stats[:, 4]
-        blobs["colour"] = np.transpose(sums) / stats[:, 4:].clip(1)
-        blobs = blobs[1:][stats[1:, 2:4].max(axis=1) <= LARGEST]
-        found.append(blobs[np.argsort(-blobs["area"], kind="stable")[:MOST_BLOBS]])
-    return np.concatenate(found), labels
-
-
-def find_sprites(blobs: NDArray, frames: int) -> list[Sprite]:
+def find_sprites(by_frame: list[NDArray]) -> list[Sprite]:
     """The things that move and of which there is one, largest first. Frames come in pairs."""
+    frames = len(by_frame)
+    moved = np.concatenate(list(map(_moved, by_frame[::2], by_frame[1::2])))
     sprites: list[Sprite] = []
-    for kind in sorted(_kinds(blobs, _moved(blobs, frames)), key=lambda kind: -len(kind.moving)):
+    for kind in sorted(_kinds(np.concatenate(by_frame), moved), key=lambda kind: -len(kind.moving)):
         for sprite in sprites:
             if _one_thing(sprite.sightings, kind.sightings, frames):
                 sprite.sightings = _one_per_frame(np.r_[sprite.sightings, kind.sightings])
@@ -74,34 +43,45 @@ def find_sprites(blobs: NDArray, frames: int) -> list[Sprite]:
     return sorted(lively, key=lambda sprite: -np.median(sprite.sightings["area"]))
 
 
+def owners_of(sprites: list[Sprite], labels: NDArray) -> NDArray:
+    """A picture per frame of which sprite each pixel belongs to, or -1."""
+    owners = np.full(labels.shape, -1, np.int8)
+    for index, sprite in enumerate(sprites):
+        for blob in sprite.sightings:
+            (x, y), (width, height) = blob["corner"], blob["extent"]
+            box = np.s_[blob["frame"], y : y + height, x : x + width]
+            owners[box][labels[box] == blob["label"]] = index
+    return owners
+
+
 def commonest(blobs: NDArray) -> NDArray:
     """The blob that has the most near twins."""
     some = blobs[:: len(blobs) // 256 + 1]
-    return some[_twins(some[:, None], some).sum(axis=1).argmax()]
+    return some[_twins(some, some).sum(axis=1).argmax()]
+
+
+def _apart(a: NDArray, b: NDArray) -> NDArray:
+    """For each row of `a` and each of `b`, the largest difference in any column."""
+    return cdist(a, b, "chebyshev")
 
 
 def _same_colour(a: NDArray, b: NDArray) -> NDArray:
-    return np.abs(a["colour"] - b["colour"]).max(axis=-1) < SAME_COLOUR
+    return _apart(a["colour"], b["colour"]) < SAME_COLOUR
 
 
 def _same_shape(a: NDArray, b: NDArray) -> NDArray:
-    ratio = np.abs(np.log(a["extent"] / b["extent"])).max(axis=-1)
-    return (ratio < 0.25) & (np.abs(np.log(a["area"] / b["area"])) < 0.25)
+    return _apart(*(np.log(np.column_stack([x["extent"], x["area"]])) for x in (a, b))) < 0.25
 
 
 def _twins(a: NDArray, b: NDArray) -> NDArray:
     return _same_colour(a, b) & _same_shape(a, b)
 
 
-def _moved(blobs: NDArray, frames: int) -> NDArray:
-    """The blobs whose nearest twin in the other frame of the pair is close by, but elsewhere."""
-    by_frame = np.split(blobs, np.searchsorted(blobs["frame"], np.arange(1, frames)))
-    moved = [blobs[:0]]
-    for before, after in zip(by_frame[::2], by_frame[1::2], strict=True):
-        apart = np.abs(after["xy"][:, None] - before["xy"]).max(axis=-1)
-        nearest = apart.min(axis=1, where=_twins(after[:, None], before), initial=np.inf)
-        moved.append(after[(nearest > 0.4) & (nearest < REACH)])
-    return np.concatenate(moved)
+def _moved(before: NDArray, after: NDArray) -> NDArray:
+    """The blobs whose nearest twin in the frame before is close by, but elsewhere."""
+    apart = _apart(after["xy"], before["xy"])
+    nearest = apart.min(axis=1, where=_twins(after, before), initial=np.inf)
+    return after[(nearest > 0.4) & (nearest < REACH)]
 
 
 def _kinds(blobs: NDArray, moved: NDArray) -> list[Sprite]:
@@ -112,23 +92,34 @@ def _kinds(blobs: NDArray, moved: NDArray) -> list[Sprite]:
         if len(moved) < RAREST_KIND:
             break
         typical = commonest(moved)
-        alike = _resembles(moved, typical)
-        low, high = _lane(moved["xy"][alike], typical)
-        alike &= ((moved["xy"] >= low) & (moved["xy"] <= high)).all(axis=1)
-        moving, moved = moved[alike], moved[~alike]
-        inside = ((blobs["xy"] >= low) & (blobs["xy"] <= high)).all(axis=1)
-        seen = free & inside & _resembles(blobs, typical)
-        alone = _one_per_frame(blobs[seen])
-        if len(moving) >= RAREST_KIND and len(alone) > 0.6 * seen.sum():  # else there are many
-            kinds.append(Sprite(alone, moving))
-            free &= ~seen
+        lane = _lane(moved["xy"][_resembles(moved, typical)], typical)
+        near = np.flatnonzero(free & _within(blobs, lane))
+        # Smaller things of its colour may pass for it half hidden. Then only twins count.
+        for likeness in _resembles, _equals:
+            alike = _within(moved, lane) & likeness(moved, typical)
+            seen = near[likeness(blobs[near], typical)]
+            alone = _one_per_frame(blobs[seen])
+            if alike.sum() >= RAREST_KIND and len(alone) > 0.6 * len(seen):  # else there are many
+                kinds.append(Sprite(alone, moved[alike]))
+                free[seen] = False
+                break
+        moved = moved[~alike]
     return kinds
+
+
+def _within(blobs: NDArray, lane: NDArray) -> NDArray:
+    (left, top), (right, bottom), (x, y) = *lane, blobs["xy"].T
+    return (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
 
 
 def _resembles(blobs: NDArray, typical: NDArray) -> NDArray:
     """The same colour, not much larger, and perhaps partly hidden."""
     fits = (blobs["extent"] <= 1.4 * typical["extent"] + 0.5).all(axis=1)
-    return _same_colour(blobs, typical) & fits & (blobs["area"] > 0.3 * typical["area"])
+    return _same_colour(blobs, typical[None])[:, 0] & fits & (blobs["area"] > 0.2 * typical["area"])
+
+
+def _equals(blobs: NDArray, typical: NDArray) -> NDArray:
+    return _twins(blobs, typical[None])[:, 0]
 
 
 def _lane(positions: NDArray, typical: NDArray) -> NDArray:
@@ -150,9 +141,10 @@ def _one_per_frame(blobs: NDArray) -> NDArray:
 def _one_thing(a: NDArray, b: NDArray, frames: int) -> bool:
     """Kinds that share colour or shape and are never seen together: one thing that changes."""
     together = len(np.intersect1d(a["frame"], b["frame"]))
-    by_chance = len(a) * len(b) / frames
-    one, other = commonest(a), commonest(b)
-    return together < 0.2 * by_chance and bool(_same_colour(one, other) | _same_shape(one, other))
+    if together >= 0.2 * len(a) * len(b) / frames:
+        return False
+    one, other = commonest(a)[None], commonest(b)[None]
+    return bool((_same_colour(one, other) | _same_shape(one, other)).item())
 
 
 def _travels(moving: NDArray, frames: int) -> bool:

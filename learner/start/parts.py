@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from learner.networks.scenery import TOLERANCE
+from learner.start.blobs import differs
 
 MOST_LOOKS = 24  # a region with more looks than this is several parts
 MOST_PARTS = 256
@@ -23,12 +23,6 @@ class Part:
     """(looks, pixels, 3), in the order that the unit numbers them."""
     worth: float
     """The squared error that it saves."""
-
-
-def differs(a: NDArray, b: NDArray) -> NDArray:
-    """Per pixel, whether two pictures' colours differ."""
-    far = np.maximum(a, b) - np.minimum(a, b) > TOLERANCE
-    return far[..., 0] | far[..., 1] | far[..., 2]
 
 
 def find_parts(frames: NDArray, clips: NDArray, strange: NDArray, sprite: NDArray) -> list[Part]:

@@ -1,41 +1,33 @@
-"""The experiments behind docs/results.md. Each command's output is kept, so none is run twice."""
+"""The experiments behind docs/results.md."""
 
-import json
-import os
 import statistics
-import subprocess
-import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from itertools import product
+
+from ablate import CHANGES
+from lab import Lab
 
 import learner
-from collect import cli
-from collect.files import atomic
 
-HERE = Path(__file__).resolve().parent
 # Collections that no run trains on and that guided no tuning.
 NEW, NEW_GAMES = ["--seed", 1000], ["--seed", 2000]
 FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
-SHARDS: dict[str, list] = {
-    "breakout": ["collect.breakout"],
-    "DQN": ["collect.breakout", "--episodes", 50, *NEW_GAMES],
-    "epsilon 0.3": ["collect.breakout", "--episodes", 100, "--epsilon", 0.3, *NEW_GAMES],
-    "random": ["collect.breakout", "--episodes", 100, "--agent", "random", *NEW_GAMES],
+SEEDS, FEW_SEEDS = range(5), range(3)
+TRIAL_STEPS = 300  # of a rival, to time it
+PLAYERS: dict[str, list] = {
+    "DQN": ["--episodes", 50, *NEW_GAMES],
+    "epsilon 0.3": ["--episodes", 100, "--epsilon", 0.3, *NEW_GAMES],
+    "random": ["--episodes", 100, "--agent", "random", *NEW_GAMES],
 }
 ABLATIONS: dict[str, list] = {
+    "the start alone": ["--steps", 1],
     "gate held open": ["--gate", "open"],
     "the paper's heads": ["--gate", "paper"],
-    "the start alone": ["--steps", 1],
-    "conv network": ["--preset", "conv"],
 }
 SWEEPS: dict[str, list[list]] = {
-    "autoencoder": [["--learning-rate", rate] for rate in (1e-3, 3e-3)],
+    "autoencoder": [["--learning-rate", rate] for rate in (3e-4, 1e-3, 3e-3)],
     "beta-vae": [["--beta", beta] for beta in (1, 4, 16)],
     "ada-gvae": [["--beta", beta] for beta in (1, 4, 16)],
-    "slow-vae": [["--beta", beta] for beta in (1, 4)],
+    "slow-vae": [["--beta", beta] for beta in (1, 4, 16)],
 }
 # How to collect, how many episodes to train on, and how many new ones to score on.
 WORLDS: dict[str, tuple[list, int, int]] = {
@@ -45,134 +37,123 @@ WORLDS: dict[str, tuple[list, int, int]] = {
     "pong": (["collect.atari", "pong", "--seed", 1], 40, 4),
     "space invaders": (["collect.atari", "space_invaders", "--seed", 1], 40, 12),
 }
-
-
-@dataclass
-class Lab:
-    work: Path
-    jobs: int
-
-    def each(self, work: Callable, items: Iterable) -> dict:
-        """`work` for each item, side by side."""
-        items = list(items)
-        with ThreadPoolExecutor(self.jobs) as pool:
-            return dict(zip(items, pool.map(work, items), strict=True))
-
-    def once(self, name: str, *command: object) -> str:
-        """What a Python command prints. It runs on one thread, whatever the number of jobs."""
-        kept = self.work / f"{name}.txt"
-        if not kept.exists():
-            cli.stderr.print(name)
-            line, env = [sys.executable, *map(str, command)], os.environ | {"OMP_NUM_THREADS": "1"}
-            done = subprocess.run(line, cwd=self.work, env=env, capture_output=True, text=True)
-            cli.require(done.returncode == 0, f"{name} failed: {done.stderr[-2000:]}")
-            with atomic(kept) as partial:
-                partial.write_text(done.stdout)
-        return kept.read_text()
-
-    def collect(self, name: str, *command: object) -> str:
-        self.once(f"collect {name}", "-m", *(command or SHARDS[name]), "--out", name)
-        return name
-
-    def train(self, shards: str, seed: int, *options: object) -> str:
-        run = " ".join(map(str, [shards, "seed", seed, *options]))
-        self.once(
-            f"train {run}", "-m", "learner.train", shards, "--seed", seed, *options, "--out", run
-        )
-        return run
-
-    def analyse(self, command: str, run: str, shards: str) -> Any:
-        module = f"analysis.{command}"
-        return json.loads(
-            self.once(f"{command} {run} on {shards}", "-m", module, run, shards, "--json")
-        )
-
-    def compare(self, run: str, *shards: object) -> Any:
-        name = " ".join(map(str, ["compare", run, *shards]))
-        command = [
-            "-m",
-            "analysis.compare",
-            run,
-            *shards,
-            "--json",
-            "--frames",
-            3000,
-            "--factors",
-            *FOUR,
-        ]
-        ((result,),) = json.loads(self.once(name, *command)).values()
-        return result
-
-    def measure(self, run: str, shards: str) -> dict:
-        """The probe's findings, and what else the tables show of a run."""
-        record = learner.load(self.work / run).run
-        top = record.curves().get("gate/top weight", [[], [None]])[1][-5:]
-        found = self.analyse("probe", run, shards)
-        found |= {"seconds": record.seconds, "top": top[0] and min(top)}
-        if shards in SHARDS:
-            printed = self.once(
-                f"sharpness {run} on {shards}", HERE / "sharpness.py", run, shards, "--frames", 2000
-            )
-            found["sharp"] = json.loads(printed)
-        return found
-
-    def equal_steps(self, *options: object) -> int:
-        """The steps that these options take in the time of the default run."""
-        runs = [self.train("breakout", 0, *options, "--steps", steps) for steps in (10, 70)]
-        runs += [self.train("breakout", seed) for seed in range(5)]
-        few, more, *default = (learner.load(self.work / run).run.seconds for run in runs)
-        return round(10 + (statistics.median(default) - few) * 60 / (more - few))
+# Games that guided no design, with AtariARI's bytes for the x and y of the player or the ball.
+UNTRIED: dict[str, tuple[int, ...]] = {
+    "berzerk": (19, 11),
+    "montezuma_revenge": (42, 43),
+    "qbert": (43, 67),
+    "riverraid": (51,),
+    "video_pinball": (67, 68),
+    "yars_revenge": (32, 31),
+}
 
 
 def breakout(lab: Lab) -> dict[str, list[dict]]:
-    lab.each(lab.collect, SHARDS)
-    runs = lab.each(lambda seed: lab.train("breakout", seed), range(5)).values()
-    players = list(SHARDS)[1:]
-    found = lab.each(lambda job: lab.measure(*job), [(run, p) for p in players for run in runs])
-    return {player: [found[run, player] for run in runs] for player in players}
+    def measure(job: tuple[str, str]) -> dict:
+        player, run = job
+        return _probe(lab, run, player) | {
+            "sharp": lab.script("sharpness", run, player, "--frames", 2000)
+        }
+
+    runs = _default_runs(lab)
+    found = lab.each(measure, product(PLAYERS, runs))
+    return {player: [found[player, run] for run in runs] for player in PLAYERS}
 
 
 def ablations(lab: Lab) -> dict[str, list[dict]]:
-    def ablate(name: str) -> list[dict]:
-        options = ABLATIONS[name]
-        if "conv" in options:
-            options = [*options, "--steps", lab.equal_steps("--preset", "autoencoder")]
-        return [lab.measure(lab.train("breakout", 0, *options), "DQN")]
+    conv = ["--preset", "conv", "--steps", _equal_steps(lab, "conv")]
+    options = {"default": []} | ABLATIONS | dict.fromkeys(CHANGES, ()) | {"conv network": conv}
 
-    return {"default": breakout(lab)["DQN"][:1]} | lab.each(ablate, ABLATIONS)
+    def ablate(job: tuple[str, int]) -> dict:
+        name, seed = job
+        change = name if name in CHANGES else ""
+        run = lab.train("breakout", seed, *options[name], change=change)
+        return _probe(lab, run, "DQN", "--frames", 3000, change=change)
+
+    found = lab.each(ablate, product(options, FEW_SEEDS))
+    return {name: [found[name, seed] for seed in FEW_SEEDS] for name in options}
 
 
 def rivals(lab: Lab) -> dict[str, list[dict]]:
     """Each rival's setting is picked by the true factors of held-out games, a help we forgo."""
-    lab.each(lab.collect, SHARDS)
-    steps = lab.equal_steps("--preset", "autoencoder")
+    steps = _equal_steps(lab, "autoencoder")
 
-    def error(options: tuple) -> float:
-        return lab.compare(lab.train("breakout", 0, *options))["scores"]["unexplained"]
+    def score(options: tuple, seed: int, *shards: str) -> dict:
+        run = lab.train("breakout", seed, *options)
+        groups = lab.analyse("compare", run, *shards, "--frames", 3000, "--factors", *FOUR)
+        ((result,),) = groups.values()
+        return result
 
     tried = {p: [("--preset", p, *o, "--steps", steps) for o in s] for p, s in SWEEPS.items()}
-    errors = lab.each(error, [options for sweep in tried.values() for options in sweep])
+    errors = lab.each(
+        lambda options: score(options, 0)["scores"]["unexplained"],
+        [options for sweep in tried.values() for options in sweep],
+    )
     best = [min(sweep, key=errors.__getitem__) for sweep in tried.values()]
     strongest = min(best, key=errors.__getitem__)[:-2]
-    plans = {(): range(5)} | dict.fromkeys(best, range(2))
-    plans |= {(*strongest, "--network", "scene", "--steps", 800, "--batch", 64): range(1)}
+    plans = {(*strongest, "--steps", 10 * steps): range(1)} | dict.fromkeys([(), *best], SEEDS)
+    plans |= {(*strongest, "--network", "scene", "--steps", 800, "--batch", 64): FEW_SEEDS}
     scored = lab.each(
-        lambda job: lab.compare(lab.train("breakout", job[1], *job[0]), "--shards", "DQN"),
+        lambda job: score(*job, "--shards", "DQN"),
         [(options, seed) for options, seeds in plans.items() for seed in seeds],
     )
-    names = {options: " ".join(map(str, options[1:])) or "default" for options in plans}
-    return {names[o]: [scored[o, seed] for seed in seeds] for o, seeds in plans.items()}
+    longest, *others = plans
+    return {
+        " ".join(map(str, o[1:])) or "default": [scored[o, seed] for seed in plans[o]]
+        for o in [*others, longest]
+    }
 
 
 def atariari(lab: Lab) -> list[dict]:
-    lab.each(lab.collect, SHARDS)
-    return [lab.analyse("atariari", lab.train("breakout", 0), "DQN")]
+    runs = _default_runs(lab)[: len(FEW_SEEDS)]
+    return list(lab.each(lambda run: lab.analyse("atariari", run, "DQN"), runs).values())
 
 
-def world(lab: Lab, name: str) -> list[dict]:
-    command, training, new = WORLDS[name]
-    shards = lab.collect(name, *command, "--episodes", training)
-    fresh = lab.collect(f"new {name}", *command, "--episodes", new, *NEW)
-    return list(
-        lab.each(lambda seed: lab.measure(lab.train(shards, seed), fresh), range(3)).values()
+def worlds(lab: Lab) -> dict[str, list[dict]]:
+    for name, (command, training, new) in WORLDS.items():
+        lab.collect(name, *command, "--episodes", training)
+        lab.collect(f"new {name}", *command, "--episodes", new, *NEW)
+    found = lab.each(
+        lambda job: _probe(lab, lab.train(*job), f"new {job[0]}"), product(WORLDS, FEW_SEEDS)
     )
+    return {name: [found[name, seed] for seed in FEW_SEEDS] for name in WORLDS}
+
+
+def identity(lab: Lab) -> list[dict]:
+    command, training, _ = WORLDS["faces"]
+    shards = lab.collect("faces", *command, "--episodes", training)
+    found = lab.each(lambda seed: lab.script("identity", lab.train(shards, seed)), FEW_SEEDS)
+    return list(found.values())
+
+
+def untried(lab: Lab) -> dict[str, dict]:
+    def play(game: str) -> dict:
+        return _probe(lab, lab.train(lab.collect(game, "collect.atari", game, "--episodes", 20), 0))
+
+    return lab.each(play, UNTRIED)
+
+
+def _default_runs(lab: Lab) -> list[str]:
+    for name, options in {"breakout": [], **PLAYERS}.items():
+        lab.collect(name, "collect.breakout", *options)
+    return list(lab.each(lambda seed: lab.train("breakout", seed), SEEDS).values())
+
+
+def _probe(lab: Lab, run: str, *arguments: object, change: str = "") -> dict:
+    """The probe's findings, and what else the tables show of a run."""
+    record = learner.load(lab.work / run).run
+    top = record.curves().get("gate/top weight", [[], [None]])[1][-5:]
+    extra = {"seconds": record.seconds, "top": top[0] and min(top)}
+    return lab.analyse("probe", run, *arguments, change=change) | extra | record.settings
+
+
+def _equal_steps(lab: Lab, preset: str) -> int:
+    """The steps that a preset takes in the time of the default run."""
+    default = _default_runs(lab)
+    options = ["--preset", preset, "--steps", TRIAL_STEPS]
+    trials = lab.each(lambda seed: lab.train("breakout", seed, *options), range(2)).values()
+    ours, theirs = (
+        statistics.median(learner.load(lab.work / run).run.seconds for run in runs)
+        for runs in (default, trials)
+    )
+    return round(TRIAL_STEPS * ours / theirs)

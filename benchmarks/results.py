@@ -12,7 +12,8 @@ from pathlib import Path
 import experiments
 import joblib
 import numpy as np
-from experiments import FOUR, HERE, WORLDS, Lab
+from experiments import FOUR, UNTRIED
+from lab import HERE, Lab
 
 from collect import cli
 
@@ -26,7 +27,7 @@ class Options:
     work: Path = HERE / "work"
     """Where shards, runs and findings are kept. Empty it after changing the model."""
     only: tuple[str, ...] = ()
-    """Some of breakout, ablations, rivals, atariari and worlds. By default all."""
+    """Some of breakout, ablations, rivals, atariari, worlds, identity and untried. By default all."""
     jobs: int = joblib.cpu_count()
     """Runs side by side, each on one core."""
 
@@ -83,13 +84,20 @@ def breakout(lab: Lab) -> str:
 
 
 def ablations(lab: Lab) -> str:
-    found = experiments.ablations(lab)
+    columns = {
+        "Paddle, r": "factors.paddle_x.unit.r",
+        "Paddle, swap": "factors.paddle_x.swap.passed",
+        "Lives, r": "factors.lives.unit.r",
+        "Ball y, r": "factors.ball_y.unit.r",
+        "Ball, swap": "objects.ball.swap.passed",
+        "Prediction error": "prediction_error",
+        "Top weight": "top",
+    }
     rows = [
-        [name, *(span(runs, path) for runs in found.values())]
-        for name, (path, _) in BREAKOUT.items()
-        if "runner-up" not in name
+        [name, *(span(runs, path) for path in columns.values())]
+        for name, runs in experiments.ablations(lab).items()
     ]
-    return table(["", *found], rows)
+    return table(["", *columns], rows)
 
 
 def rivals(lab: Lab) -> str:
@@ -113,9 +121,8 @@ def atariari(lab: Lab) -> str:
 
 
 def worlds(lab: Lab) -> str:
-    rows = []
-    for name in WORLDS:
-        runs = experiments.world(lab, name)
+    found, rows = experiments.worlds(lab), []
+    for name, runs in found.items():
         for index, factor in enumerate(runs[0]["factors"]):
             fields = ["unit.r", "runner_up.r", "swap.passed", "gate.recall"]
             cells = [span(runs, f"factors.{factor}.{field}") for field in fields]
@@ -124,15 +131,29 @@ def worlds(lab: Lab) -> str:
     whole = ["gates.picks_changed_factor", "gates.count_matches", "prediction_error"]
     rows = [
         [name, span(runs, "seconds", 0), *(span(runs, path) for path in whole)]
-        for name in WORLDS
-        for runs in [experiments.world(lab, name)]
+        for name, runs in found.items()
     ]
     head = ["World", "Seconds", "Picks the one changed factor", "Opens as many as changed"]
     return f"{factors}\n\n{table([*head, 'Prediction error'], rows)}"
 
 
+def identity(lab: Lab) -> str:
+    runs = experiments.identity(lab)
+    return table(["Picture", "Right person"], [[name, span(runs, name, 2)] for name in runs[0]])
+
+
+def untried(lab: Lab) -> str:
+    rows = []
+    for game, found in experiments.untried(lab).items():
+        units = [found["ram"].get(str(byte), {"r": 0, "name": "none"}) for byte in UNTRIED[game]]
+        cells = [*(f"{unit['r']:.2f}, `{unit['name']}`" for unit in units), "-"][:2]
+        rows.append([game, found["preset"], span([found], "seconds", 0), *cells])
+    return table(["Game", "Preset", "Seconds", "x: r and unit", "y: r and unit"], rows)
+
+
 SECTIONS: dict[str, Callable[[Lab], str]] = {
-    section.__name__: section for section in [breakout, ablations, rivals, atariari, worlds]
+    section.__name__: section
+    for section in [breakout, ablations, rivals, atariari, worlds, identity, untried]
 }
 
 

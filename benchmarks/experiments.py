@@ -9,14 +9,14 @@ from lab import Lab
 import learner
 
 # Collections that no run trains on and that guided no tuning.
-NEW, NEW_GAMES = ["--seed", 1000], ["--seed", 2000]
+NEW = ["--seed", 2000]
 FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
 SEEDS, FEW_SEEDS = range(5), range(3)
 TRIAL_STEPS = 300  # of a rival, to time it
 PLAYERS: dict[str, list] = {
-    "DQN": ["--episodes", 50, *NEW_GAMES],
-    "epsilon 0.3": ["--episodes", 100, "--epsilon", 0.3, *NEW_GAMES],
-    "random": ["--episodes", 100, "--agent", "random", *NEW_GAMES],
+    "DQN": ["--episodes", 50, *NEW],
+    "epsilon 0.3": ["--episodes", 100, "--epsilon", 0.3, *NEW],
+    "random": ["--episodes", 100, "--agent", "random", *NEW],
 }
 ABLATIONS: dict[str, list] = {
     "the start alone": ["--steps", 1],

@@ -28,9 +28,11 @@ class Options:
     run: Positional[Path]
 
 
-def recognised(decoded: np.ndarray, real: np.ndarray) -> float:
+def recognised(decoded: np.ndarray, real: np.ndarray) -> tuple[float, float]:
+    """How often the right person is nearer than one other, and than all the others."""
     distances = cdist(decoded[..., 0].reshape(PEOPLE, -1), real.reshape(PEOPLE, -1))
-    return np.mean(distances.argmin(axis=1) == np.arange(PEOPLE))
+    beaten = (distances > distances.diagonal()[:, None]).sum(axis=1) / (PEOPLE - 1)
+    return beaten.mean(), np.mean(beaten == 1)
 
 
 def main(options: Options) -> None:
@@ -49,8 +51,10 @@ def main(options: Options) -> None:
             codes[:, unit] = np.roll(theirs[:, unit], 1)
             swept.append(recognised(model.decode(codes), after))
             plain.append(recognised(model.decode(theirs), after))
-        shares[f"Swept in {factor}"] = np.mean(swept)
-    print(json.dumps(shares | {"Reconstructed, with no sweep": np.mean(plain)}))
+        shares[f"Swept in {factor}"] = swept
+    shares["Reconstructed, with no sweep"] = plain
+    means = {name: np.mean(trials, axis=0) for name, trials in shares.items()}
+    print(json.dumps({name: {"two": two, "all": all} for name, (two, all) in means.items()}))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,7 @@
 Stop it at any time. The same command continues.
 """
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -14,10 +13,9 @@ import joblib
 import numpy as np
 from experiments import FOUR, UNTRIED
 from lab import HERE, Lab
+from page import fill, table
 
 from collect import cli
-
-PAGE = HERE.parent / "docs/results.md"
 
 
 @dataclass
@@ -27,7 +25,7 @@ class Options:
     work: Path = HERE / "work"
     """Where shards, runs and findings are kept. Empty it after changing the model."""
     only: tuple[str, ...] = ()
-    """Some of breakout, ablations, rivals, atariari, worlds, identity and untried. By default all."""
+    """Some of breakout, ablations, rivals, atariari, worlds, identity and untried."""
     jobs: int = joblib.cpu_count()
     """Runs side by side, each on one core."""
 
@@ -42,11 +40,6 @@ def span(runs: Sequence[dict], path: str, digits: int = 3) -> str:
     if None in values:
         return "-"
     return " to ".join(dict.fromkeys(f"{each:.{digits}f}" for each in (min(values), max(values))))
-
-
-def table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    head = list(head)
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
 
 BREAKOUT = {
@@ -139,7 +132,8 @@ def worlds(lab: Lab) -> str:
 
 def identity(lab: Lab) -> str:
     runs = experiments.identity(lab)
-    return table(["Picture", "Right person"], [[name, span(runs, name, 2)] for name in runs[0]])
+    rows = [[name, *(span(runs, f"{name}.{of}", 2) for of in ("two", "all"))] for name in runs[0]]
+    return table(["Decoded picture", "Right of 2 people", "Right of 20"], rows)
 
 
 def untried(lab: Lab) -> str:
@@ -161,11 +155,7 @@ def main(options: Options) -> None:
     cli.require(set(options.only) <= set(SECTIONS), f"--only takes {', '.join(SECTIONS)}.")
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.only or SECTIONS:
-        text = SECTIONS[name](Lab(options.work.resolve(), options.jobs))
-        print(text, end="\n\n")
-        place = f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        page = re.sub(place, f"{text}\n", PAGE.read_text("utf-8"), count=1, flags=re.DOTALL)
-        PAGE.write_text(page, "utf-8")
+        fill(name, SECTIONS[name](Lab(options.work.resolve(), options.jobs)))
 
 
 if __name__ == "__main__":

@@ -1,129 +1,116 @@
-"""Time every command and the Python interface: `python benchmarks/speed.py SHARDS`.
+"""Time every command and the Python interface: `python benchmarks/speed.py`."""
 
-Collecting has its own baselines, in collecting.py.
-"""
-
-import itertools
+import importlib.util
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
+import collecting
 import h5py
+import interface
 import numpy as np
-import psutil
-import torch
-from tyro.conf import Positional
+from interface import Comparison
+from page import fill, table
+from timing import Cost, timed
 
-import learner
-from collect import cli
+from collect import balls, cli
 from collect.shards import open_folder
-from learner import hardware
-from learner.autoencoder import GatedAutoencoder
-from learner.networks.dense import PaperNetwork
-from learner.pairs import Pairs
-from learner.settings import PRESETS
+
+FEW = 12  # games, or episodes, in the small cases
+BASELINE_SECONDS = 20
 
 
 @dataclass
 class Options:
-    """Print Markdown tables of time and peak memory. Run it on an idle machine."""
+    """Time everything beside its baseline, with peak memory. Run it on an idle machine."""
 
-    shards: Positional[Path]
-    """A default Breakout collection."""
-    copies: int = 10
-    """The large folder is this many copies of it, under new episode ids. 0 leaves it out."""
+    games: int = 500
+    """In the large case. Ten copies of them are written too, which takes 15 MB a game."""
 
 
-def timed(*command: object) -> None:
-    """Run a command, and print its seconds and peak memory."""
-    with tempfile.TemporaryFile("w+") as said:
-        start, peak = time.perf_counter(), 0
-        line = [sys.executable, "-m", *map(str, command)]
-        process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=said)
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
-        shown = " ".join(each.name if isinstance(each, Path) else str(each) for each in command)
-        print(f"| `{shown}` | {time.perf_counter() - start:.1f} | {peak / 1e9:.2f} |", flush=True)
-        said.seek(0)
-        cli.require(process.returncode == 0 or "--stpes" in command, said.read())
+class Bench:
+    def __init__(self, work: Path, games: int) -> None:
+        self.work, self.games = work, games
+        self.shards, self.run = work / f"games{games}", work / f"run{games}"
+        self.costs: dict[str, list[Cost]] = {}
+
+    def time(self, name: str, *command: object, status: int = 0) -> Cost:
+        """Adds to the table's row of this name: first the small case, then the large."""
+        self.costs.setdefault(name, []).append(timed(*command, status=status))
+        return self.costs[name][-1]
+
+    def collecting(self) -> Iterator[Comparison]:
+        def steps(name: str, out: Path, game: str, games: int, *options: object) -> float:
+            cost = self.time(
+                name, "collect.atari", game, "--episodes", games, "--out", out, *options
+            )
+            return sum(shard.length for shard in open_folder(out)) / cost.seconds
+
+        few, name = self.work / f"games{FEW}", "`collect.breakout`"
+        small = steps(name, few, "breakout", FEW)
+        before = collecting.bare_emulators(few, BASELINE_SECONDS)
+        large = steps(name, self.shards, "breakout", self.games)
+        bare = (before + collecting.bare_emulators(self.shards, BASELINE_SECONDS)) / 2
+        yield f"Collecting {FEW} games, steps", small, "Bare emulators", bare, ""
+        yield f"Collecting {self.games} games, steps", large, "Bare emulators", bare, "0.9"
+        if importlib.util.find_spec("envpool"):
+            yield "The same", large, "EnvPool", collecting.envpool_rate(BASELINE_SECONDS / 2), "1"
+        else:
+            cli.stderr.print("EnvPool is left out; `pip install envpool` adds it.")
+
+        # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
+        usual = collecting.usual_loop("pong", self.work, BASELINE_SECONDS / 2)
+        agent = ["--agent", self.work / "cnn.zip", "--epsilon", 0]
+        ours = steps(
+            "`collect.atari pong`, 80 games of a CNN", self.work / "cnn", "pong", 80, *agent
+        )
+        yield "Collecting Pong with an untrained CNN, steps", ours, "The usual loop", usual, "2.5"
+
+    def commands(self, games: int) -> None:
+        shards, run = self.work / f"games{games}", self.work / f"run{games}"
+        self.time("`collect.info`", "collect.info", shards)
+        self.train("`learner.train`", shards, run)
+        for command in ["probe", "report", "export"]:
+            self.time(f"`analysis.{command}`", f"analysis.{command}", run)
+        self.time("`analysis.compare`", "analysis.compare", run, "--out", run / "compare.png")
+        for source in ["balls", "faces"]:
+            made = ["--episodes", games, "--out", self.work / f"{source}{games}"]
+            self.time(f"`collect.{source}`", f"collect.{source}", *made)
+        clip = film(self.work / f"{games}.mp4", 20 * games)
+        name = "`collect.video`, 20 frames of 256x256 for each game"
+        self.time(name, "collect.video", clip, "--out", clip.with_suffix(""))
+
+    def train(self, name: str, shards: Path, run: Path) -> None:
+        self.time(
+            f"{name}, to its first step", "learner.train", shards, "--steps=1", f"--out={run}-1"
+        )
+        self.time(name, "learner.train", shards, "--out", run)
+
+    def others(self) -> None:
+        self.train("`learner.train` on ten copies", enlarge(self.shards, 10), self.work / "ten")
+        self.time("`analysis.atariari`", "analysis.atariari", self.run)
+        agent = ["breakout", "--steps=20000", "--trials=1", "--out", self.work / "agent"]
+        self.time("`collect.train_agent`, 20,000 steps", "collect.train_agent", *agent)
+        for module in ["collect.breakout", "learner.train", "analysis.probe"]:
+            self.time(f"`{module} --help`", module, "--help")
+        self.time("A mistyped option", "learner.train", "--stpes", 1, status=2)
 
 
-def rate(work: Callable[[], object], items: int, seconds: float = 4) -> float:
-    """Items a second, after one call to warm up."""
-    work()
-    start, calls = time.perf_counter(), 0
-    while time.perf_counter() - start < seconds:
-        work()
-        calls += 1
-    return calls * items / (time.perf_counter() - start)
+def film(path: Path, frames: int) -> Path:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast"}, width=256, height=256)
+        for centres in balls.simulate(np.random.default_rng(0), 2, frames, subset=False):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(balls.draw(centres))))
+        container.mux(stream.encode())
+    return path
 
 
-def step_rate(model: GatedAutoencoder, batches: list[np.ndarray]) -> float:
-    """Pairs a second of forward, backward and update, on batches that are already in memory."""
-    optimiser = torch.optim.Adam(model.train().parameters(), 1e-5, fused=True)
-    coming = itertools.cycle(batches)
-
-    def step() -> None:
-        optimiser.zero_grad()
-        sum(model(torch.from_numpy(next(coming)), 10.0)[0].values()).backward()
-        optimiser.step()
-
-    return rate(step, len(batches[0]) // 2, 6)
-
-
-class PlainPairs(torch.utils.data.Dataset):
-    """The usual way: a pair at a time through h5py, with the files kept open."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        self.files = [h5py.File(path) for path in paths[:200]]
-        self.pairs = [(file, pair) for file in self.files for pair in file["pairs"][::16]]
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def __getitem__(self, index: int) -> np.ndarray:
-        file, (previous, current) = self.pairs[index]
-        return file["palette"][:][np.stack([file["frames"][previous], file["frames"][current]])]
-
-
-def interface(shards: Path, run: Path) -> Iterator[tuple[str, float]]:
-    folder, model = open_folder(shards), learner.load(run, "cpu")
-    frames = folder[0].rgb(np.arange(folder[0].length))
-    codes = model.encode(frames)
-    yield "`encode`, frames a second", rate(lambda: model.encode(frames), len(frames))
-    one = np.median(timeit.repeat(lambda: model.encode(frames[100:101]), number=1, repeat=500))
-    yield "`encode`, microseconds for one frame", 1e6 * one
-    yield "`decode`, frames a second", rate(lambda: model.decode(codes), len(frames))
-    yield "`gates`, pairs a second", rate(lambda: model.gates(frames[:-1], frames[1:]), len(frames))
-
-    with hardware.training_on(torch.device("cpu")):
-        pairs = Pairs(folder, [], seed=0)
-        stream = pairs.batches(64, pairs.size)
-        batches = list(itertools.islice(stream, 8))
-        streamed = rate(lambda: next(stream), 64, 8)
-        stream.close()
-        plain = iter(torch.utils.data.DataLoader(PlainPairs([s.path for s in folder]), 64, True))
-        loaded, default = rate(lambda: next(plain), 64), step_rate(model.module, batches)
-        settings = PRESETS["paper"]("atari")
-        network = GatedAutoencoder(PaperNetwork.start(pairs, settings), settings)
-        paper = step_rate(network, [batches[0][np.r_[:4, 64:68]]])
-    yield "Pair stream, pairs a second", streamed
-    yield "h5py `Dataset` under a `DataLoader`, pairs a second", loaded
-    yield "Default training step, pairs a second", default
-    yield "The paper's network in eager float32, pairs a second", paper
-    yield "Stream over step", streamed / default
-    yield "Stream over `DataLoader`", streamed / loaded
-    yield "Default step over the paper's", default / paper
-
-
-def enlarge(shards: Path, copies: int, out: Path) -> Path:
+def enlarge(shards: Path, copies: int) -> Path:
+    """Copies of the games, under new episode ids."""
+    out = shards.with_name("copies")
     out.mkdir()
     for number, shard in enumerate(open_folder(shards) * copies):
         with h5py.File(shutil.copy(shard.path, out / f"{number}.h5"), "r+") as file:
@@ -131,27 +118,34 @@ def enlarge(shards: Path, copies: int, out: Path) -> Path:
     return out
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def main(options: Options) -> None:
-    with tempfile.TemporaryDirectory(dir=options.shards.parent) as name:
-        work = Path(name)
-        run = work / "RUN"
-        print("| Command | Seconds | Peak GB |\n| --- | --- | --- |")
-        for module in ["collect.breakout", "learner.train", "analysis.probe"]:
-            timed(module, "--help")
-        timed("learner.train", "--stpes", 1)
-        timed("collect.info", options.shards)
-        timed("learner.train", options.shards, "--steps", 1, "--out", work / "START")
-        timed("learner.train", options.shards, "--out", run)
-        for command in ["probe", "report"]:
-            timed(f"analysis.{command}", run)
-        timed("analysis.compare", run, "--out", work / "compare.png")
-        if options.copies:
-            large = enlarge(options.shards, options.copies, work / f"{options.copies}-TIMES")
-            timed("learner.train", large, "--steps", 1, "--out", work / "LARGE-START")
-            timed("learner.train", large, "--out", work / "LARGE")
-        print("\n| In Python | |\n| --- | --- |")
-        for what, figure in interface(options.shards, run):
-            print(f"| {what} | {figure:,.{0 if figure > 100 else 1}f} |", flush=True)
+    cli.require(options.games > FEW, f"--games must be above {FEW}.")
+    with tempfile.TemporaryDirectory() as name:
+        bench = Bench(Path(name), options.games)
+        compared = list(bench.collecting())
+        for games in FEW, options.games:
+            bench.commands(games)
+        bench.others()
+        cells = {
+            name: ["", *(f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB" for cost in costs)][-2:]
+            for name, costs in bench.costs.items()
+        }
+        head = ["Command", f"{FEW} games", f"{options.games} games, or the size named"]
+        fill("commands", table(head, ([name, *row] for name, row in cells.items())))
+
+        compared += interface.in_bulk(bench.shards, bench.run)
+        rows = [
+            [what, figure(ours), f"{rival}: {figure(theirs)}", figure(ours / theirs), target]
+            for what, ours, rival, theirs, target in compared
+        ]
+        calls = interface.one_frame(bench.shards, bench.run)
+        single = ", ".join(f"`{name}` {1000 * seconds:.1f} ms" for name, seconds in calls)
+        rates = table(["", "A second", "Baseline", "Ratio", "Target"], rows)
+        fill("rates", f"{rates}\n\nOn a single frame: {single}.")
 
 
 if __name__ == "__main__":

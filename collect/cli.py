@@ -21,8 +21,9 @@ class UserError(ValueError):
 
 def run(options: type[Options], main: Callable[[Options], None]) -> None:
     """Read the dataclass `options` from the command line and give it to `main`."""
+    module = sys.modules["__main__"].__spec__
     try:
-        main(tyro.cli(options))
+        main(tyro.cli(options, prog=module and f"python -m {module.name}"))
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

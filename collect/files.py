@@ -18,12 +18,11 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden temporary path that becomes `path` once it is complete and on the disk."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise _unwritable(path, error) from error
+        with writing(path):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         if partial.exists():
             partial.unlink()
@@ -33,15 +32,14 @@ def atomic(path: Path) -> Iterator[Path]:
 def exclusive(folder: Path) -> Iterator[None]:
     """Make `folder` and keep other commands out of it. The lock dies with its process."""
     lock = FileLock(folder / ".lock")
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout as error:
-        raise UserError(
-            f"another command is writing to {folder}; wait for it or choose another --out."
-        ) from error
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+        try:
+            lock.acquire(timeout=0)
+        except Timeout as error:
+            raise UserError(
+                f"another command is writing to {folder}; wait for it or choose another --out."
+            ) from error
     try:
         for leftover in folder.glob(f".*{PARTIAL}"):  # of a command that was killed
             leftover.unlink(missing_ok=True)
@@ -50,8 +48,13 @@ def exclusive(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _unwritable(path: Path, error: OSError) -> UserError:
-    return UserError(
-        f"cannot write {path} ({error.strerror or error}); "
-        "mend that and run the command again, or choose another --out."
-    )
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Around writes to `path`: a full disk or a read-only folder becomes one sentence."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"cannot write {path} ({error.strerror or error}); "
+            "mend that and run the command again, or choose another --out."
+        ) from error

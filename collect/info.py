@@ -1,7 +1,9 @@
 """What a folder of shards holds, and whether it is whole: `python -m collect.info shards/`."""
 
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 # Attributes that describe one file and not the collection.
 PER_FILE = {"shard", "digest", "frames_bytes", "noops", "ending"}
+WORTH_A_WORKER = 50  # shards; with fewer, starting it takes longer than it saves
 
 
 @dataclass
@@ -42,19 +45,33 @@ def main(options: Options) -> None:
 
 def verified(folder: Path) -> list["Shard"]:
     """The folder's shards. Every bad one is reported, not only the first."""
-    from collect.shards import Shard, open_folder, shard_paths
+    import joblib
+
+    from collect.shards import open_folder, shard_paths
+    from collect.workers import results
 
     paths, faults = shard_paths(folder), []
     if paths:
-        with cli.progress("Checking", len(paths)) as advance:
-            for path in paths:
-                try:
-                    Shard(path).verify()
-                except cli.UserError as error:
-                    faults.append(str(error))
+        workers = min(joblib.cpu_count(), 1 + len(paths) // WORTH_A_WORKER)
+        with (
+            cli.progress("Checking", len(paths)) as advance,
+            closing(results(partial(_faults, paths), range(len(paths)), workers, None)) as found,
+        ):
+            for each in found:
+                faults += each
                 advance(1)
-    cli.require(not faults, "\nerror: ".join(faults))
+    cli.require(not faults, "\nerror: ".join(sorted(faults)))
     return open_folder(folder)
+
+
+def _faults(paths: list[Path], number: int) -> list[str]:
+    from collect.shards import Shard
+
+    try:
+        Shard(paths[number]).verify()
+    except cli.UserError as error:
+        return [str(error)]
+    return []
 
 
 def summary(shards: list["Shard"]) -> dict[str, str]:

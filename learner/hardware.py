@@ -76,7 +76,8 @@ def compile_if_possible(module: nn.Module) -> None:
     """Compile the module's children in place. Without a compiler they run as they are."""
     torch._dynamo.config.suppress_errors = True
     for child in module.children():
-        child.compile()
+        # `child.compile()` would skip an `nn.Sequential`, whose code is all torch's own.
+        child.forward = torch.compile(lambda inputs, plain=child.forward: plain(inputs))
 
 
 def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor, None, None]:

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.tensorboard import SummaryWriter
 
 from collect.cli import progress, require, stderr
 from learner import checkpoints, hardware
 from learner.autoencoder import GatedAutoencoder
 from learner.checkpoints import Checkpoint
 from learner.gate import top_weight
+from learner.logs import Log
 from learner.networks import NETWORKS
 from learner.pairs import Pairs
-from learner.run import LOGS, WEIGHTS
+from learner.run import WEIGHTS
 from learner.settings import Settings
 
 # Below the first, the noise on a hundred still units drowns the one that moved. Below the
@@ -71,7 +71,7 @@ def train(
         stack.enter_context(closing(stream))
         batches = stack.enter_context(closing(hardware.feed(stream, device)))
         if rank == 0:
-            log = stack.enter_context(SummaryWriter(str(folder / LOGS)))
+            log = Log(folder)
             advance = stack.enter_context(progress("Training", settings.steps, state.step))
         saved = -np.inf
         for step in range(state.step, settings.steps):
@@ -97,18 +97,16 @@ def train(
                 saved = time.monotonic()
                 moments = optimiser.state_dict()["state"]
                 checkpoints.add(folder, Checkpoint(model, step, saved - began, moments))
-                log.flush()
             optimiser.param_groups[0]["lr"] = rate_at(step, settings)
             optimiser.step()
 
             if rank == 0:
                 advance(1)
             if rank == 0 and (step % LOG_EVERY == 0 or step == settings.steps - 1):
-                for name, term in {"total": loss, **terms}.items():
-                    log.add_scalar(f"loss/{name}", term.item(), step)
+                logged = {f"loss/{k}": term.item() for k, term in {"total": loss, **terms}.items()}
                 if weights is not None:
-                    log.add_scalar("gate/gamma", gamma, step)
-                    log.add_scalar("gate/top weight", top_weight(weights).item(), step)
+                    logged |= {"gate/gamma": gamma, "gate/top weight": top_weight(weights).item()}
+                log.add(step, logged)
 
     if rank == 0:
         Checkpoint(model, settings.steps, time.monotonic() - began).save(folder / WEIGHTS)

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from collect.cli import UserError, require
 from collect.files import atomic
 from collect.shards import Shard, open_folder
+from learner import logs
 from learner.settings import Settings
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
-LOGS = "logs"
 
 
 def hold_out(shards: Sequence[Shard]) -> list[int]:
@@ -151,15 +151,4 @@ class Run:
 
     def curves(self) -> dict[str, tuple[NDArray, NDArray]]:
         """The steps and values of everything that was logged."""
-        from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-        if not (self.path / LOGS).is_dir():
-            return {}
-        logs = EventAccumulator(str(self.path / LOGS), {"scalars": 0}).Reload()
-        curves = {}
-        for name in logs.Tags()["scalars"]:
-            points = {
-                event.step: event.value for event in logs.Scalars(name)
-            }  # a resume repeats some
-            curves[name] = np.array(list(points)), np.array(list(points.values()))
-        return curves
+        return logs.curves(self.path)

@@ -31,7 +31,8 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
         "fill it with a command such as `python -m collect.breakout`.",
     )
     workers = min(workers, 1 + len(paths) // WORTH_A_WORKER)
-    opened = results(partial(_open_some, paths), range(0, len(paths), AT_A_TIME), workers, None)
+    lots = [paths[first : first + AT_A_TIME] for first in range(0, len(paths), AT_A_TIME)]
+    opened = results(partial(_open_lot, lots), range(len(lots)), workers, None)
     shards = sorted(chain.from_iterable(opened), key=lambda shard: shard.path)
     first = shards[0].kind
     owners: dict[int, Shard] = {}
@@ -52,5 +53,5 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
     return shards
 
 
-def _open_some(paths: list[Path], first: int) -> list[Shard]:
-    return [Shard(path) for path in paths[first : first + AT_A_TIME]]
+def _open_lot(lots: list[list[Path]], number: int) -> list[Shard]:
+    return [Shard(path) for path in lots[number]]

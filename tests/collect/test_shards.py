@@ -198,6 +198,17 @@ def test_copies_with_new_episode_ids_are_a_valid_folder(tmp_path):
     assert [shard.episodes for shard in open_folder(tmp_path)] == [(0,), (99,)]
 
 
+def test_workers_open_a_folder_alike_and_name_a_bad_shard(monkeypatch, tmp_path):
+    monkeypatch.setattr("collect.shards.folders.WORTH_A_WORKER", 1)
+    monkeypatch.setattr("collect.shards.folders.AT_A_TIME", 2)
+    for id in range(7):
+        shards.write(tmp_path / f"{id}.h5", [Episode(id, noise(3, 8, 8))], {"source": "video"})
+    assert [shard.episodes for shard in open_folder(tmp_path, 2)] == [(id,) for id in range(7)]
+    (tmp_path / "5.h5").write_bytes(b"")
+    with pytest.raises(UserError, match=r"5\.h5 is empty"):
+        open_folder(tmp_path, 2)
+
+
 def test_reading_and_collecting_import_no_more_than_they_need(tmp_path):
     script = f"""
 import sys, collect.shards, collect.files

@@ -1,5 +1,6 @@
 """The command: what it refuses, and that no interruption changes the result."""
 
+import errno
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import torch
 import learner
 from collect import shards
 from collect.files import exclusive
-from learner import checkpoints, objective
+from learner import checkpoints, logs, objective
 
 # The real command, but saving at every step, and with each rank's weights kept for the test.
 EAGER = """
@@ -108,6 +109,25 @@ def test_a_full_disk_is_named_and_the_run_then_finishes(command, toy, tmp_path):
     assert not list(tmp_path.glob("*.safetensors*"))
     command("learner.train", *arguments)
     assert learner.load(tmp_path).units == 16
+
+
+def test_a_log_that_cannot_be_written_is_named(refusal, monkeypatch, toy, tmp_path):
+    def full(self, record):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("learner.logs.RecordWriter.write", full)
+    message = refusal("learner.train", toy, "--preset=conv", "--batch=2", "--out", tmp_path)
+    assert f"cannot write {tmp_path / 'logs'}" in message and "No space left" in message
+
+
+def test_a_log_that_was_cut_short_is_continued(tmp_path):
+    first, second = logs.Log(tmp_path), logs.Log(tmp_path)
+    for step in range(4):
+        first.add(step, {"loss": 1.0})
+    first.path.write_bytes(first.path.read_bytes()[:-5])
+    for step in range(2, 5):
+        second.add(step, {"loss": 2.0})
+    np.testing.assert_equal(logs.curves(tmp_path), {"loss": ([0, 1, 2, 3, 4], [1, 1, 2, 2, 2])})
 
 
 def test_a_finished_run_is_never_overwritten(command, refusal, toy, toy_run, tmp_path, episode):

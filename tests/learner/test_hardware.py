@@ -1,0 +1,83 @@
+"""Sharing cores, and as much of the GPU's path as a processor can check."""
+
+import threading
+
+import pytest
+import torch
+
+import learner
+from collect import shards
+from learner import hardware
+from learner.autoencoder import GatedAutoencoder
+from learner.networks import NETWORKS
+from learner.pairs import Pairs
+from learner.settings import PRESETS
+
+
+@pytest.fixture
+def three_cores():
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_work_side_by_side_keeps_its_order_and_leaves_the_threads_as_they_were(three_cores):
+    done = hardware.side_by_side(lambda item: (item, torch.get_num_threads()), range(20))
+    assert done == [(item, 1) for item in range(20)]
+    later = threading.Thread(target=lambda: done.append(torch.get_num_threads()))
+    later.start()
+    later.join()
+    assert done[-1] == torch.get_num_threads() == 3
+
+
+def test_codes_do_not_depend_on_the_cores(toy_run, episode, request):
+    model, frames = learner.load(toy_run), episode(100, 500).frames
+    alone = model.encode(frames)
+    request.getfixturevalue("three_cores")
+    assert model.encode(frames) == pytest.approx(alone, abs=1e-4)
+
+
+def model_and_batch(preset, folder):
+    pairs, settings = Pairs(shards.open_folder(folder), [], seed=0), PRESETS[preset]("video")
+    model = GatedAutoencoder(NETWORKS[settings.network].start(pairs, settings), settings)
+    return model, torch.from_numpy(next(pairs.batches(2, model.network.size)))
+
+
+def loss(model, frames):
+    torch.manual_seed(0)
+    total = sum(model(frames, 5.0)[0].values())
+    total.backward()
+    return total.item()
+
+
+@pytest.mark.filterwarnings("ignore:Graph is not fully connected")  # the toy has no poses
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
+    monkeypatch.setattr("learner.start.poses.STEPS", 5)
+    monkeypatch.setattr("learner.start.teaching.LESSONS", 5)
+    model, frames = model_and_batch(preset, toy)
+    expected, code = loss(model, frames), model.network.observe(frames).code.detach()
+    with torch.device("meta"):  # the default is now another device, as the CPU is beside a GPU
+        assert loss(model, frames) == expected
+        assert model.eval().weights(*code.chunk(2)).is_cpu and model.network.decode(code).is_cpu
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_compiling_keeps_the_loss_and_the_names_of_the_weights(toy, has_compiler):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        if not has_compiler:
+            raise RuntimeError("no compiler")
+        return graph
+
+    model, frames = model_and_batch("paper", toy)
+    expected, names = loss(model, frames), list(model.state_dict())
+    torch.compiler.reset()
+    with torch._dynamo.config.patch(suppress_errors=False):
+        hardware.compile_if_possible(model.network)
+        with torch.compiler.set_stance(force_backend=backend):
+            assert loss(model, frames) == pytest.approx(expected)
+    assert graphs and list(model.state_dict()) == names

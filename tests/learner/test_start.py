@@ -1,0 +1,81 @@
+"""The scene network's start, on small worlds that are each hard in one way."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage
+
+from collect import shards
+from learner.networks.scene import SceneNetwork
+from learner.pairs import Pairs
+from learner.start.blobs import find_blobs
+from learner.start.scene import fit_scene
+
+LENGTH, GREEN = 600, (90, 190, 90)
+
+
+def parked(frame, x, random):
+    """Like Pong's paddle, it mostly waits at the edge with a quarter showing."""
+    x = x if random.random() < 0.3 else random.choice([60, 60, 60, 59, 58])
+    frame[20:24, x : x + 16] = GREEN
+    return x
+
+
+def in_two_pieces(frame, x, random):
+    frame[20:26, x : x + 7] = GREEN
+    frame[20:26, x + 3] = 0
+    return x
+
+
+def among_smaller_ones(frame, x, random):
+    frame[10 + x // 3 :][:6, x : x + 8] = GREEN
+    for y in 4, 34:
+        frame[y : y + 4, random.integers(60) :][:, :4] = GREEN
+    return x
+
+
+def started(world, folder):
+    """The start's codes for an unseen episode, and that episode's true x."""
+    random, episodes = np.random.default_rng(0), []
+    for id in range(3):
+        frames = np.zeros((LENGTH, 40, 64, 3), np.uint8)
+        path = np.abs(np.cumsum(random.integers(1, 4, LENGTH)) % 96 - 48)
+        x = np.array([world(*each, random) for each in zip(frames, path, strict=True)])
+        episodes.append(shards.Episode(id, frames))
+    shards.write(folder / "0.h5", episodes, {"source": "video"})
+    torch.manual_seed(0)
+    scene = fit_scene(SceneNetwork, Pairs(shards.open_folder(folder), [2], seed=0))
+    return scene.observe(torch.from_numpy(frames)).code.detach().numpy(), x
+
+
+@pytest.mark.parametrize("world", [parked, in_two_pieces, among_smaller_ones])
+def test_the_largest_sprite_follows_the_thing(world, tmp_path):
+    codes, x = started(world, tmp_path)
+    assert np.corrcoef(codes[:, 0], x)[0, 1] > 0.98
+
+
+def test_a_hidden_sprite_rests_where_it_vanishes(tmp_path):
+    def behind_a_post(frame, x, random):
+        frame[20:23, x : x + 3] = GREEN
+        frame[:, 6:12] = 200
+        return x
+
+    codes, x = started(behind_a_post, tmp_path)
+    hidden = (x >= 6) & (x <= 9)
+    assert not codes[hidden, 2].any() and np.abs(codes[hidden, 0] - x[hidden]).max() < 6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_blobs_agree_with_scipy(seed):
+    random = np.random.default_rng(seed)
+    frame, mask = random.integers(256, size=(20, 30, 3), dtype=np.uint8), random.random((20, 30))
+    mask, labels = mask < 0.06, np.zeros((20, 30), np.uint16)
+    blobs = find_blobs(0, frame, mask, labels)
+    grown = ndimage.binary_dilation(np.pad(mask, 1), np.ones((2, 2)))
+    assert len(blobs) == ndimage.label(grown, np.ones((3, 3)))[1]
+    assert np.array_equal(labels > 0, mask)
+    for blob in blobs:
+        xy = np.argwhere(labels == blob["label"])[:, ::-1]
+        wanted = xy.min(0), np.ptp(xy, axis=0) + 1, len(xy), xy.mean(0), frame[*xy.T[::-1]].mean(0)
+        for name, value in zip(["corner", "extent", "area", "xy", "colour"], wanted, strict=True):
+            np.testing.assert_allclose(blob[name], value)

@@ -31,6 +31,17 @@ def test_the_three_commands_find_the_paddle_and_the_lives(breakout_run):
         assert found[factor]["controls"]["untrained_swap"] < 0.5
 
 
+def test_the_wheel_holds_all_that_the_commands_need(breakout_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--target=site", ROOT]
+    python("-m", "pip", *install)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    assert python("-c", "import analysis; print(analysis.__file__)").startswith(str(tmp_path))
+    assert "1 games" in python("-m", "collect.breakout", "--episodes=1", "--epsilon=0.5")
+    python("-m", "analysis.report", breakout_run, "--frames=100", "--out=report.html")
+    assert "paddle_x" in Path("report.html").read_text(encoding="utf-8")
+
+
 def imports(package):
     for path in (ROOT / package).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from fractions import Fraction
@@ -78,6 +79,15 @@ def test_labels_stay_with_their_frames_through_a_real_codec(tmp_path, bouncing):
             y, x = np.nonzero(frame[..., 0] > 0.5 * frame[..., 2] + 100)
             label = [shard.array(f"factors/{name}")[row] for name in "xy"]
             assert [x.mean(), y.mean()] == pytest.approx(label, abs=0.7)
+
+
+def test_a_ball_filmed_through_a_codec_gets_its_units(command, tmp_path, bouncing):
+    clip, labels = bouncing
+    collect(tmp_path / "shards", clip, labels=(labels,))
+    command("learner.train", tmp_path / "shards", "--steps=5", "--out", tmp_path / "run")
+    found = json.loads(command("analysis.probe", tmp_path / "run", "--json").out)["factors"]
+    assert found["x"]["unit"]["r"] > 0.98 and found["y"]["unit"]["r"] > 0.98
+    assert found["x"]["unit"]["index"] != found["y"]["unit"]["index"]
 
 
 def test_a_stopped_run_ends_with_the_same_shards(tmp_path, bouncing):

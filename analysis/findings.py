@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeCV
 
 from analysis import measures, metrics
 from analysis.gates import Match
-from analysis.sprites import SpriteReader
+from analysis.readers.sprites import SpriteReader
 from analysis.study import Study
 from analysis.swaps import FEWEST, Swap
 

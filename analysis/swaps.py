@@ -7,8 +7,10 @@ import numpy as np
 import learner
 from analysis import measures, pixels
 from analysis.pixels import Pictures
-from analysis.readers import Reader, RegressionReader, TemplateReader
-from analysis.sprites import SpriteReader
+from analysis.readers.base import Reader
+from analysis.readers.nearest import TemplateReader
+from analysis.readers.regression import RegressionReader
+from analysis.readers.sprites import SpriteReader
 
 POSITION_TOLERANCE = 4.0  # pixels, for an object that moves along one axis
 EXAMPLES = 2000  # real frames that a reader learns from

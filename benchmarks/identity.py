@@ -16,7 +16,7 @@ from tyro.conf import Positional
 import learner
 from collect import cli
 from collect.faces import RANGES, head_model
-from collect.render import Portrait
+from collect.portraits.render import Portrait
 
 PEOPLE, TRIALS = 20, 20  # a trial is two views, for one factor
 

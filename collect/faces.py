@@ -12,7 +12,7 @@ import numpy as np
 from collect import cli
 
 if TYPE_CHECKING:
-    from collect.heads import HeadModel
+    from collect.portraits.heads import HeadModel
     from collect.shards import Episode
 
 # Radians either side of straight ahead, as in Kulkarni et al. 2015.
@@ -50,13 +50,13 @@ def walk(rng: np.random.Generator, frames: int) -> np.ndarray:
 
 
 def head_model(path: Path | None) -> "HeadModel":
-    from collect import heads, makehuman
+    from collect.portraits import heads, makehuman
 
     return heads.basel(path) if path else makehuman.load()
 
 
 def shard(options: Options, number: int) -> "list[Episode]":
-    from collect.render import Portrait
+    from collect.portraits.render import Portrait
     from collect.shards import Episode
 
     rng = np.random.default_rng([options.seed, number])

@@ -12,7 +12,7 @@ import tyro
 from collect import cli
 
 if TYPE_CHECKING:
-    from collect.clips import Clip
+    from collect.footage.clips import Clip
     from collect.shards import Episode
 
 MIN_SIDE = 16
@@ -131,7 +131,7 @@ def _digest(files: list[Path]) -> str:
 
 
 def _clips(options: Options) -> "list[Clip]":
-    from collect.clips import open_clip
+    from collect.footage.clips import open_clip
 
     clips = [open_clip(path) for path in options.paths]
     for clip in clips:
@@ -150,7 +150,7 @@ def _clips(options: Options) -> "list[Clip]":
 
 def _labels(options: Options, clips: "list[Clip]") -> list[dict[str, np.ndarray]]:
     """Each clip's factors, a value for every frame of the original."""
-    from collect import labels
+    from collect.footage import labels
 
     if not options.labels:
         return [{} for _ in clips]

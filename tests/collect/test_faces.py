@@ -7,9 +7,10 @@ import pytest
 from scipy.io import savemat
 from scipy.spatial import ConvexHull
 
-from collect import faces, heads, makehuman
+from collect import faces
 from collect.cli import UserError
-from collect.render import Portrait
+from collect.portraits import heads, makehuman
+from collect.portraits.render import Portrait
 from collect.shards import open_folder
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_equal
 
-from collect import labels
 from collect.cli import UserError
+from collect.footage import labels
 
 CLEAN = "x,durée\n1.5,-2\n,1200\n0.125,3\n"
 VALUES = {"x": [1.5, np.nan, 0.125], "durée": [-2, 1200, 3]}

@@ -13,7 +13,7 @@ from PIL import Image
 
 from collect import balls, video
 from collect.cli import UserError
-from collect.clips import open_clip
+from collect.footage.clips import open_clip
 from collect.shards import open_folder
 
 # Odd sides, and no symmetry.

@@ -1,42 +1,13 @@
-"""Reading a factor from a picture, as learned from real frames and never from the model."""
-
-from abc import ABC, abstractmethod
+"""Reading a thing that keeps to its place or its line."""
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
 from scipy import sparse
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from analysis import pixels
 from analysis.pixels import Pictures
-
-Values = Float[np.ndarray, "pictures values"]
-Mask = Bool[np.ndarray, "height width"]
-
-MARGIN = 3  # pixels around an object that still belong to it, for the sake of blurry decoders
-
-
-class Reader(ABC):
-    """Reads one factor, or an object's x and y."""
-
-    tolerance: float
-
-    @abstractmethod
-    def read(self, pictures: Pictures) -> Values:
-        """The value that each picture shows; NaN where it is illegible."""
-
-    def home(self, before: np.ndarray, after: np.ndarray) -> Mask | None:
-        """Where the picture may change when the value does. None if that is everywhere."""
-        return None
-
-    def has_room(self, frame: np.ndarray, value: np.ndarray) -> bool:
-        """Whether this value would be legible in this frame's scene."""
-        return True
-
-    def agrees(self, a: Values, b: Values) -> np.ndarray:
-        return np.linalg.norm(a - b, axis=1) <= self.tolerance
+from analysis.readers.base import Mask, Reader, Values, box
 
 
 class TemplateReader(Reader):
@@ -78,33 +49,6 @@ class TemplateReader(Reader):
 
     def home(self, before: np.ndarray, after: np.ndarray) -> Mask:
         return self.mask
-
-
-class RegressionReader(Reader):
-    """For what changes the whole picture, like the light on a face: kernel ridge regression."""
-
-    def __init__(self, frames: Pictures, values: np.ndarray) -> None:
-        # Within a tenth of its range, the elevation of one real face in seven is misread.
-        self.tolerance, self.mean = np.ptp(values) / 6, values.mean()
-        seen = self._features(frames)
-        gamma = 0.5 / max(float(seen.var(0).sum()), 1e-6)
-        self.ridge = KernelRidge(0.01, kernel="rbf", gamma=gamma).fit(seen, values - self.mean)
-
-    def read(self, pictures: Pictures) -> Values:
-        return self.ridge.predict(self._features(pictures)) + self.mean
-
-    @staticmethod
-    def _features(pictures: Pictures) -> np.ndarray:
-        return np.sqrt(pixels.thumbnails(pictures, 24))  # The root brings out what is in shadow.
-
-
-def box(size: tuple[int, ...], first: np.ndarray, last: np.ndarray) -> Mask:
-    """The rectangle from one (row, column) to another, with the margin."""
-    top, left = (first - MARGIN).round().astype(int).clip(min=0)
-    bottom, right = (last + MARGIN + 1).round().astype(int).clip(min=0)
-    mask = np.zeros(size, bool)
-    mask[top:bottom, left:right] = True
-    return mask
 
 
 def _decided(grey: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from analysis import pixels
 from analysis.pixels import Pictures
-from analysis.readers import MARGIN, Mask, Reader, Values, box
+from analysis.readers.base import MARGIN, Mask, Reader, Values, box
 
 REACH = 24  # pixels from its stated position within which the object is looked for
 EXAMPLES = 400

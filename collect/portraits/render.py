@@ -6,7 +6,7 @@ from jaxtyping import Float, UInt8
 from scipy.spatial.transform import Rotation
 
 from collect import cli
-from collect.heads import Head
+from collect.portraits.heads import Head
 
 SIZE = 150
 # Shares of the light: from everywhere, from the camera, and from the lamp that moves. Without the

@@ -1,0 +1,1 @@
+"""What `collect.video` reads: clips, and their labels."""

@@ -1,0 +1,1 @@
+"""What `collect.faces` draws: models of heads, and their pictures."""

@@ -23,7 +23,7 @@ def run(options: type[Options], main: Callable[[Options], None]) -> None:
     """Read the dataclass `options` from the command line and give it to `main`."""
     module = sys.modules["__main__"].__spec__
     try:
-        main(tyro.cli(options, prog=module and f"python -m {module.name}"))
+        main(tyro.cli(options, prog=f"python -m {module.name}" if module else None))
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -37,7 +37,7 @@ WORLDS: dict[str, tuple[list, int, int]] = {
     "pong": (["collect.atari", "pong", "--seed", 1], 40, 4),
     "space invaders": (["collect.atari", "space_invaders", "--seed", 1], 40, 12),
 }
-# Games that guided no design, with AtariARI's bytes for the x and y of the player or the ball.
+# Games that guided no choice of what the start looks for, with AtariARI's bytes for the x and y of the player or the ball.
 UNTRIED: dict[str, tuple[int, ...]] = {
     "berzerk": (19, 11),
     "montezuma_revenge": (42, 43),
@@ -105,7 +105,7 @@ def rivals(lab: Lab) -> dict[str, list[dict]]:
 
 
 def atariari(lab: Lab) -> list[dict]:
-    runs = _default_runs(lab)[: len(FEW_SEEDS)]
+    runs = _default_runs(lab)[:2]
     return list(lab.each(lambda run: lab.analyse("atariari", run, "DQN"), runs).values())
 
 

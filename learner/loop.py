@@ -1,5 +1,6 @@
 """The training loop that every preset goes through."""
 
+import math
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -65,9 +66,12 @@ def train(
         hardware.compile_if_possible(model.network)
     shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
     low_precision = model.network.dense and hardware.bfloat16_is_faster(device)
+    batch = math.ceil(settings.batch / model.network.burden)
+    if batch < settings.batch and rank == 0:
+        stderr.print(f"The scene is busy, so a step takes {batch} pairs; --batch scales that.")
 
     with ExitStack() as stack:
-        stream = pairs.batches(settings.batch, model.network.size, state.step, rank, ranks)
+        stream = pairs.batches(batch, model.network.size, state.step, rank, ranks)
         stack.enter_context(closing(stream))
         batches = stack.enter_context(closing(hardware.feed(stream, device)))
         if rank == 0:

@@ -42,6 +42,8 @@ class Network(nn.Module):
     """How large a change of 1 is in each unit, to the heads at the start."""
     batch = 64
     """Frames to encode or decode at once outside training."""
+    burden = 1
+    """Training divides its batch by this, where a step would else take too long."""
     dense = False
     """Whether its time goes into large matrix products, which bfloat16 may speed up."""
 

@@ -4,6 +4,7 @@ The code is x, y and size for each sprite, then one unit for each part of the sc
 few pixels that the scenery does not explain go through a neural network, which makes it fast.
 """
 
+import math
 from typing import Self
 
 import torch
@@ -18,6 +19,8 @@ from learner.pairs import Pairs
 from learner.settings import Settings
 
 NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose the heads to the ball
+VOTING = 300  # a sprite's votes can take as long as painting this many pixels
+AFFORDABLE = 2500  # painted pixels in a frame; more would take a laptop over ten minutes
 
 
 class SceneNetwork(Network):
@@ -42,6 +45,7 @@ class SceneNetwork(Network):
         ]
         self.unit_names += [f"part {i}" for i in range(parts)]
         self.unit_scale = torch.tensor([1.0] * 3 * sprites + [NEW_LOOK] * parts)
+        self.burden = max(1, math.ceil(sprites * (math.prod(window) + VOTING) / AFFORDABLE))
         self.scenery = Scenery(size[0] * size[1], parts, looks)
         self.detector = Detector(size, sprites, window)
         self.painter = Painter(size, sprites, window)

@@ -11,6 +11,7 @@ REACH = 32  # pixels that a thing may move between two frames
 RAREST_KIND = 6  # sightings in motion; fewer are chance likenesses
 RAREST_SPRITE = 0.03  # share of pairs in which a sprite must move
 MOST_SPRITES = 16
+MOST_PAINTED = 20_000  # pixels in the sprites' windows, each of which could hold the largest
 
 
 @dataclass
@@ -40,7 +41,14 @@ def find_sprites(by_frame: list[NDArray]) -> list[Sprite]:
         else:
             sprites.append(kind)
     lively = [sprite for sprite in sprites if _travels(sprite.moving, frames)][:MOST_SPRITES]
+    while len(lively) * window_for(lively).prod() > MOST_PAINTED:
+        lively.pop(np.argmax([sprite.room.prod() for sprite in lively]))
     return sorted(lively, key=lambda sprite: -np.median(sprite.sightings["area"]))
+
+
+def window_for(sprites: list[Sprite]) -> NDArray:
+    """The width and height that hold any of them."""
+    return np.max([np.ones(2, int), *(sprite.room for sprite in sprites)], axis=0)
 
 
 def owners_of(sprites: list[Sprite], labels: NDArray) -> NDArray:

@@ -18,7 +18,7 @@ from learner.networks.scene import SceneNetwork
 from learner.networks.scenery import Scenery
 from learner.pairs import Pairs
 from learner.start.blobs import differs, find_blobs
-from learner.start.movers import Sprite, find_sprites, owners_of
+from learner.start.movers import Sprite, find_sprites, owners_of, window_for
 from learner.start.parts import Part, find_parts
 from learner.start.teaching import choose_resting_places, copy_pictures, teach_detector
 
@@ -44,7 +44,7 @@ def fit_scene(network: type[Scene], pairs: Pairs) -> Scene:
         f"no moving thing or changing part stands out in {pairs.folder}; try --preset conv.",
     )
 
-    width, height = np.max([np.ones(2, int), *(sprite.room for sprite in sprites)], axis=0).tolist()
+    width, height = window_for(sprites).tolist()
     scene = network(size, len(sprites), (height, width), len(scenery.counts), len(scenery.looks))
     scene.scenery = scenery
     if sprites:

@@ -65,6 +65,17 @@ def test_a_hidden_sprite_rests_where_it_vanishes(tmp_path):
     assert not codes[hidden, 2].any() and np.abs(codes[hidden, 0] - x[hidden]).max() < 6
 
 
+def test_the_largest_sprites_give_way_when_there_are_too_many(monkeypatch, tmp_path):
+    def large_and_small(frame, x, random):
+        frame[2:22, 48 - x :][:, :14] = (200, 60, 60)
+        frame[30:33, x : x + 3] = GREEN
+        return x
+
+    monkeypatch.setattr("learner.start.movers.MOST_PAINTED", 400)
+    codes, x = started(large_and_small, tmp_path)
+    assert np.abs(codes[:, 0] - 1 - x).max() < 1
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_blobs_agree_with_scipy(seed):
     random = np.random.default_rng(seed)

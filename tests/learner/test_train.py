@@ -130,6 +130,20 @@ def test_a_log_that_was_cut_short_is_continued(tmp_path):
     np.testing.assert_equal(logs.curves(tmp_path), {"loss": ([0, 1, 2, 3, 4], [1, 1, 2, 2, 2])})
 
 
+def test_a_busy_scene_takes_smaller_batches(command, monkeypatch, toy, tmp_path):
+    sizes = []
+
+    def counting(seen, *others):
+        sizes.append(len(seen.code) // 2)
+        return objective.gated(seen, *others)
+
+    monkeypatch.setitem(objective.OBJECTIVES, "gated", counting)
+    monkeypatch.setattr("learner.networks.scene.AFFORDABLE", 200)
+    monkeypatch.setattr("learner.start.teaching.LESSONS", 5)
+    said = command("learner.train", toy, "--steps=2", "--out", tmp_path).err
+    assert sizes == [16, 16] and "a step takes 16 pairs" in said
+
+
 def test_a_finished_run_is_never_overwritten(command, refusal, toy, toy_run, tmp_path, episode):
     out, folder = shutil.copytree(toy_run, tmp_path / "run"), shutil.copytree(toy, tmp_path / "s")
     before = (out / "weights.safetensors").read_bytes()

@@ -37,7 +37,7 @@ WORLDS: dict[str, tuple[list, int, int]] = {
     "pong": (["collect.atari", "pong", "--seed", 1], 40, 4),
     "space invaders": (["collect.atari", "space_invaders", "--seed", 1], 40, 12),
 }
-# Games that guided no choice of what the start looks for, with AtariARI's bytes for the x and y of the player or the ball.
+# Games that the start was not tuned on, with AtariARI's bytes for the player's or ball's x and y.
 UNTRIED: dict[str, tuple[int, ...]] = {
     "berzerk": (19, 11),
     "montezuma_revenge": (42, 43),

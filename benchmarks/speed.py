@@ -91,7 +91,7 @@ class Bench:
 
     def others(self) -> None:
         self.train("`learner.train` on ten copies", enlarge(self.shards, 10), self.work / "ten")
-        self.time("`analysis.atariari`", "analysis.atariari", self.run)
+        self.time(f"`analysis.atariari`, {FEW} games", "analysis.atariari", self.work / f"run{FEW}")
         agent = ["breakout", "--steps=20000", "--trials=1", "--out", self.work / "agent"]
         self.time("`collect.train_agent`, 20,000 steps", "collect.train_agent", *agent)
         for module in ["collect.breakout", "learner.train", "analysis.probe"]:

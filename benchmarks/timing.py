@@ -21,7 +21,6 @@ class Cost(NamedTuple):
 
 def timed(*command: object, status: int = 0) -> Cost:
     """Run `python -m ...`, which must exit with this status."""
-    cli.stderr.print(*command)
     with tempfile.TemporaryFile("w+") as said:
         start, peak = time.perf_counter(), 0
         line = [sys.executable, "-m", *map(str, command)]
@@ -32,7 +31,9 @@ def timed(*command: object, status: int = 0) -> Cost:
             time.sleep(min(0.01 + (time.perf_counter() - start) / 100, 0.2))
         said.seek(0)
         cli.require(process.returncode == status, said.read())
-    return Cost(time.perf_counter() - start, peak / 1e9)
+    cost = Cost(time.perf_counter() - start, peak / 1e9)
+    cli.stderr.print(*command, cost)
+    return cost
 
 
 def rate(work: Callable[[], object], items: int, seconds: float = 4) -> float:

@@ -22,6 +22,10 @@ class Sprite:
     """Its blobs that were seen to move."""
 
     @property
+    def area(self) -> float:
+        return float(np.median(self.sightings["area"]))
+
+    @property
     def room(self) -> NDArray:
         """The width and height that hold it, with a pixel to spare on each side."""
         return np.percentile(self.sightings["extent"], 98, axis=0).astype(int) + 2
@@ -33,17 +37,18 @@ def find_sprites(by_frame: list[NDArray]) -> list[Sprite]:
     moved = np.concatenate(list(map(_moved, by_frame[::2], by_frame[1::2])))
     sprites: list[Sprite] = []
     for kind in sorted(_kinds(np.concatenate(by_frame), moved), key=lambda kind: -len(kind.moving)):
-        for sprite in sprites:
-            if _one_thing(sprite.sightings, kind.sightings, frames):
-                sprite.sightings = _one_per_frame(np.r_[sprite.sightings, kind.sightings])
-                sprite.moving = np.r_[sprite.moving, kind.moving]
-                break
-        else:
+        # A kind that is never seen beside a sprite may be that sprite in another look, or that
+        # sprite and a second one run together.
+        missing = [sprite for sprite in sprites if _never_together(sprite, kind, frames)]
+        if same := next((sprite for sprite in missing if _akin(sprite, kind)), None):
+            same.sightings = _one_per_frame(np.r_[same.sightings, kind.sightings])
+            same.moving = np.r_[same.moving, kind.moving]
+        elif sum(sprite.area < kind.area for sprite in missing) < 2:
             sprites.append(kind)
     lively = [sprite for sprite in sprites if _travels(sprite.moving, frames)][:MOST_SPRITES]
     while len(lively) * window_for(lively).prod() > MOST_PAINTED:
         lively.pop(np.argmax([sprite.room.prod() for sprite in lively]))
-    return sorted(lively, key=lambda sprite: -np.median(sprite.sightings["area"]))
+    return sorted(lively, key=lambda sprite: -sprite.area)
 
 
 def window_for(sprites: list[Sprite]) -> NDArray:
@@ -146,12 +151,13 @@ def _one_per_frame(blobs: NDArray) -> NDArray:
     return blobs[np.bincount(blobs["frame"])[blobs["frame"]] == 1]
 
 
-def _one_thing(a: NDArray, b: NDArray, frames: int) -> bool:
-    """Kinds that share colour or shape and are never seen together: one thing that changes."""
-    together = len(np.intersect1d(a["frame"], b["frame"]))
-    if together >= 0.2 * len(a) * len(b) / frames:
-        return False
-    one, other = commonest(a)[None], commonest(b)[None]
+def _never_together(a: Sprite, b: Sprite, frames: int) -> bool:
+    together = len(np.intersect1d(a.sightings["frame"], b.sightings["frame"]))
+    return together < 0.2 * len(a.sightings) * len(b.sightings) / frames
+
+
+def _akin(a: Sprite, b: Sprite) -> bool:
+    one, other = commonest(a.sightings)[None], commonest(b.sightings)[None]
     return bool((_same_colour(one, other) | _same_shape(one, other)).item())
 
 

@@ -76,6 +76,13 @@ def test_the_largest_sprites_give_way_when_there_are_too_many(monkeypatch, tmp_p
     assert np.abs(codes[:, 0] - 1 - x).max() < 1
 
 
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_balls_that_touch_make_no_further_sprite(command, monkeypatch, tmp_path, count):
+    monkeypatch.setattr("learner.start.teaching.LESSONS", 1)
+    command("collect.balls", "--balls", count, "--episodes=20", "--workers=1", "--out", tmp_path)
+    assert fit_scene(SceneNetwork, Pairs(shards.open_folder(tmp_path), [], 0)).sprites == count
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_blobs_agree_with_scipy(seed):
     random = np.random.default_rng(seed)

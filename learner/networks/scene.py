@@ -20,7 +20,7 @@ from learner.settings import Settings
 
 NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose the heads to the ball
 VOTING = 300  # a sprite's votes can take as long as painting this many pixels
-AFFORDABLE = 2500  # painted pixels in a frame; more would take a laptop over ten minutes
+AFFORDABLE = 6000  # painted pixels in a frame; more would take a laptop over ten minutes
 
 
 class SceneNetwork(Network):

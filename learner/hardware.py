@@ -20,6 +20,8 @@ from collect.cli import UserError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MOST_THREADS = 8  # side by side; each holds a batch in memory, and all share Python's lock
+
 
 def settle() -> None:
     """Fit this process to the machine, for training or for using a model."""
@@ -36,7 +38,7 @@ def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     if min(cores, len(items)) <= 1:
         return [work(item) for item in items]
     try:
-        with ThreadPoolExecutor(cores, initializer=_keep_to_one_core) as pool:
+        with ThreadPoolExecutor(min(cores, MOST_THREADS), initializer=_keep_to_one_core) as pool:
             return list(pool.map(work, items))
     finally:
         torch.set_num_threads(cores)  # which later threads would else inherit as 1

@@ -1,7 +1,7 @@
 """What collecting is compared with, in steps a second. A step is four frames."""
 
 import itertools
-import multiprocessing
+import statistics
 import time
 from pathlib import Path
 
@@ -10,37 +10,48 @@ import joblib
 import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
 
-from collect.shards import Shard, open_folder
+from collect.shards import Shard, shard_paths
 
 ENVIRONMENTS = 8
 
 
-def bare_emulator(shards: list[Shard], seconds: float) -> float:
-    """Replay the collected games, since the cost of a frame depends on what is in it."""
+class BareEmulators:
+    """One for each core. A turn replays the newest games of a folder that is being filled.
+
+    The cost of a frame depends on what is in it, and a shared machine's speed drifts by a tenth
+    within minutes. So they take turns with the collector, and on its games.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.cores = folder, joblib.cpu_count()
+        self.rates: list[float] = []
+
+    def turn(self) -> None:
+        if newest := shard_paths(self.folder)[-self.cores :]:
+            games = itertools.islice(itertools.cycle(newest), self.cores)
+            self.rates.append(sum(joblib.Parallel(self.cores)(map(joblib.delayed(replay), games))))
+
+    @property
+    def rate(self) -> float:
+        return statistics.fmean(self.rates)
+
+
+def replay(path: Path) -> float:
+    """Only `act` is timed: no reset, and no screen or RAM is read."""
     ALEInterface.setLoggerMode(LoggerMode.Error)
-    ale = ALEInterface()
+    ale, shard = ALEInterface(), Shard(path)
     ale.setFloat("repeat_action_probability", 0.0)
     ale.loadROM(str(roms.get_rom_path("breakout")))
-    codes, fresh = ale.getMinimalActionSet(), ale.cloneState()
-    games = [(shard.attrs["noops"], shard.array("action").tolist()) for shard in shards]
-    steps, start = 0, time.perf_counter()
-    for noops, actions in itertools.cycle(games):
-        ale.restoreState(fresh)
-        for _ in range(noops):
-            ale.act(codes[0])
-        for action in actions:
-            for _ in range(4):
-                ale.act(codes[action])
-        steps += len(actions)
-        if time.perf_counter() - start > seconds:
-            break
-    return steps / (time.perf_counter() - start)
-
-
-def bare_emulators(folder: Path, seconds: float) -> float:
-    cores, shards = joblib.cpu_count(), open_folder(folder)
-    with multiprocessing.get_context("spawn").Pool(cores) as pool:
-        return sum(pool.starmap(bare_emulator, [(shards[i::cores], seconds) for i in range(cores)]))
+    codes = np.array([action.value for action in ale.getMinimalActionSet()])
+    frames = codes[shard.array("action")].repeat(4).tolist()
+    for _ in range(shard.attrs["noops"]):
+        ale.act(0)
+    start = time.perf_counter()
+    for code in frames:
+        ale.act(code)
+    seconds = time.perf_counter() - start
+    assert np.array_equal(ale.getRAM(), shard.array("ram")[-1])
+    return shard.length / seconds
 
 
 def envpool_rate(seconds: float) -> float:

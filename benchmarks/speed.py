@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import collecting
@@ -20,7 +21,7 @@ from collect import balls, cli
 from collect.shards import open_folder
 
 FEW = 12  # games, or episodes, in the small cases
-BASELINE_SECONDS = 20
+BASELINE_SECONDS = 10
 
 
 @dataclass
@@ -37,36 +38,33 @@ class Bench:
         self.shards, self.run = work / f"games{games}", work / f"run{games}"
         self.costs: dict[str, list[Cost]] = {}
 
-    def time(self, name: str, *command: object, status: int = 0) -> Cost:
+    def time(self, name: str, *command: object, **how: Any) -> Cost:
         """Adds to the table's row of this name: first the small case, then the large."""
-        self.costs.setdefault(name, []).append(timed(*command, status=status))
+        self.costs.setdefault(name, []).append(timed(*command, **how))
         return self.costs[name][-1]
 
-    def collecting(self) -> Iterator[Comparison]:
-        def steps(name: str, out: Path, game: str, games: int, *options: object) -> float:
-            cost = self.time(
-                name, "collect.atari", game, "--episodes", games, "--out", out, *options
-            )
-            return sum(shard.length for shard in open_folder(out)) / cost.seconds
+    def steps(self, name: str, out: Path, *command: object, **how: Any) -> float:
+        """The steps a second of a command that collects games."""
+        cost = self.time(name, *command, "--out", out, **how)
+        return sum(shard.length for shard in open_folder(out)) / cost.seconds
 
-        few, name = self.work / f"games{FEW}", "`collect.breakout`"
-        small = steps(name, few, "breakout", FEW)
-        before = collecting.bare_emulators(few, BASELINE_SECONDS)
-        large = steps(name, self.shards, "breakout", self.games)
-        bare = (before + collecting.bare_emulators(self.shards, BASELINE_SECONDS)) / 2
-        yield f"Collecting {FEW} games, steps", small, "Bare emulators", bare, ""
-        yield f"Collecting {self.games} games, steps", large, "Bare emulators", bare, "0.9"
+    def collecting(self) -> Iterator[Comparison]:
+        for games, target in (FEW, ""), (self.games, "0.9"):
+            bare = collecting.BareEmulators(self.work / f"games{games}")
+            command = ["collect.breakout", "--episodes", games]
+            ours = self.steps("`collect.breakout`", bare.folder, *command, rival=bare.turn)
+            bare.turn()
+            yield f"Collecting {games} games, steps", ours, "Bare emulators", bare.rate, target
         if importlib.util.find_spec("envpool"):
-            yield "The same", large, "EnvPool", collecting.envpool_rate(BASELINE_SECONDS / 2), "1"
+            yield "The same", ours, "EnvPool", collecting.envpool_rate(BASELINE_SECONDS), "1"
         else:
             cli.stderr.print("EnvPool is left out; `pip install envpool` adds it.")
 
         # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
-        usual = collecting.usual_loop("pong", self.work, BASELINE_SECONDS / 2)
-        agent = ["--agent", self.work / "cnn.zip", "--epsilon", 0]
-        ours = steps(
-            "`collect.atari pong`, 80 games of a CNN", self.work / "cnn", "pong", 80, *agent
-        )
+        usual = collecting.usual_loop("pong", self.work, BASELINE_SECONDS)
+        command = ["collect.atari", "pong", "--episodes=80", "--epsilon=0"]
+        name = "`collect.atari pong`, 80 games of a CNN"
+        ours = self.steps(name, self.work / "cnn", *command, "--agent", self.work / "cnn.zip")
         yield "Collecting Pong with an untrained CNN, steps", ours, "The usual loop", usual, "2.5"
 
     def commands(self, games: int) -> None:

@@ -5,12 +5,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import psutil
 
 from collect import cli
+
+TURN_SECONDS = 4
 
 
 class Cost(NamedTuple):
@@ -19,21 +21,41 @@ class Cost(NamedTuple):
     """The peak resident memory of the command and its workers."""
 
 
-def timed(*command: object, status: int = 0) -> Cost:
-    """Run `python -m ...`, which must exit with this status."""
+def timed(*command: object, status: int = 0, rival: Callable[[], None] | None = None) -> Cost:
+    """Run `python -m ...`, which must exit with this status.
+
+    Every few seconds the command and its clock stand still, while `rival` has the machine.
+    """
     with tempfile.TemporaryFile("w+") as said:
-        start, peak = time.perf_counter(), 0
+        start, peak, turns = time.perf_counter(), 0, 1
         line = [sys.executable, "-m", *map(str, command)]
-        process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=said)
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=said)
+        parent = psutil.Process(process.pid)
         while process.poll() is None:
+            seconds = time.perf_counter() - start
             with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-            time.sleep(min(0.01 + (time.perf_counter() - start) / 100, 0.2))
+                family = [parent, *parent.children()]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+                if rival and seconds > turns * TURN_SECONDS:
+                    turns += 1
+                    start += _meanwhile(rival, family)
+            time.sleep(min(0.01 + seconds / 100, 0.2))
         said.seek(0)
         cli.require(process.returncode == status, said.read())
     cost = Cost(time.perf_counter() - start, peak / 1e9)
     cli.stderr.print(*command, cost)
     return cost
+
+
+def _meanwhile(rival: Callable[[], None], family: list[psutil.Process]) -> float:
+    """Run `rival` with these processes suspended, and return how long it took."""
+    with ExitStack() as stack:
+        for member in family:
+            member.suspend()
+            stack.callback(member.resume)
+        start = time.perf_counter()
+        rival()
+        return time.perf_counter() - start
 
 
 def rate(work: Callable[[], object], items: int, seconds: float = 4) -> float:

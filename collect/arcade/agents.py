@@ -47,15 +47,8 @@ class Agent:
             return lambda: np.frombuffer(emulator.ram, np.uint8).astype(np.float32)
         return Senses(emulator)
 
-    def values(self, observation: np.ndarray) -> np.ndarray:
-        """The Q-value of each action."""
-        x = self._convolve(observation) if self.convolutions else observation
-        for matrix, bias in self.dense[:-1]:
-            x = np.maximum(x.dot(matrix) + bias, 0)
-        matrix, bias = self.dense[-1]
-        return x.dot(matrix) + bias
-
-    def _convolve(self, observation: np.ndarray) -> np.ndarray:
+    def convolve(self, observation: np.ndarray) -> np.ndarray:
+        """What a CNN's dense layers are given."""
         x = observation / np.float32(255)
         for (matrix, bias), (size, stride) in zip(self.convolutions, CONVOLUTIONS, strict=True):
             side = (len(x) - size) // stride + 1

@@ -29,21 +29,23 @@ class Emulator:
         self.ale.setInt("random_seed", 0)
         self.ale.setFloat("repeat_action_probability", 0.0)
         self.ale.loadROM(str(roms.get_rom_path(name)))
-        self.actions = self.ale.getMinimalActionSet()
-        self.action_names = [action.name for action in self.actions]
+        # ALE takes a plain number faster than one of its `Action`s.
+        self.actions = [action.value for action in self.ale.getMinimalActionSet()]
+        self.action_names = [Action(action).name for action in self.actions]
         self.screen = self.ale.getScreen()
         self.earlier_screen = self.ale.getScreen()
+        self._ram = self.ale.getRAM()
         self.palette = PAL if len(self.screen) == PAL_HEIGHT else NTSC
         self._start = self.ale.cloneState(include_rng=True)
 
-    def reset(self, rng: np.random.Generator) -> None:
-        """Start a game. The screen is stale until the first step."""
+    def reset(self, rng: np.random.Generator, earlier: bool = True) -> None:
+        """Start a game. The screen is stale until the first step, and `earlier_*` unless asked."""
         # Loading the ROM again takes 0.1 s. A reset alone keeps traces of earlier games, and so
         # does a restored state alone (in Q*bert and Tetris); together they leave none.
         self.ale.restoreState(self._start)
         self.ale.reset_game()
         self.ale.restoreState(self._start)
-        self.rng = rng
+        self.rng, self._earlier = rng, earlier
         # Breakout picks its serve by the frame count, which whole steps would never vary.
         self.noops = int(rng.integers(MAX_NOOPS + 1))
         for _ in range(self.noops):
@@ -66,15 +68,20 @@ class Emulator:
         reward = 0
         for frame in range(skip - 1):
             reward += ale.act(self.actions[old if frame < delay else action])
-        ale.getScreen(self.earlier_screen)
-        self.earlier_ram = ale.getRAM().tobytes()
+        if self._earlier:
+            self.earlier_ram = self._read(self.earlier_screen)
         reward += ale.act(self.actions[self.action])
-        ale.getScreen(self.screen)
-        self.ram = ale.getRAM().tobytes()
+        self.ram = self._read(self.screen)
 
         self.frames += skip
         self.idle = 0 if reward else self.idle + skip
         return reward
+
+    def _read(self, screen: np.ndarray) -> bytes:
+        """Fill `screen`, and return the RAM."""
+        self.ale.getScreen(screen)
+        self.ale.getRAM(self._ram)
+        return self._ram.tobytes()
 
     def ending(self) -> str | None:
         """Why the game has ended, if it has."""

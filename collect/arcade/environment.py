@@ -47,4 +47,4 @@ class LessonEnv(gymnasium.Env[np.ndarray, np.int64]):
         while not self.emulator.ending() and (action := self.server.action()) is not None:
             self.emulator.step(action)
             observation = self.view()
-        return observation
+        return observation.copy()

@@ -3,8 +3,11 @@
 Every function takes the RAM now and one step ago. What an agent sees is scaled to about -1 to 1.
 """
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+
+SPEEDS = struct.Struct(">hh")  # of Breakout's ball, in 256ths of a pixel a frame
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,12 @@ class Lesson:
 
 def breakout_senses(now: bytes, before: bytes) -> list[float]:
     paddle, knob, x, y = now[72], 235 - now[70], now[99], now[101]  # the paddle lags its knob
-    dx, dy = -speed(now[105:107]), speed(now[103:105])
+    down, left = SPEEDS.unpack_from(now, 103)
+    dx, dy = -left / 64, down / 64  # pixels a step
     falling = dy > 0
-    wait = falling and max(178 - y, 0) / dy
+    wait = (178 - y) / dy if falling and y < 178 else 0.0
     landing = 199 - abs((x + dx * wait - 57) % 284 - 142)  # after bouncing off the side walls
+    turn = (landing - knob - 6) / 16
     return [
         (paddle - 123) / 70,
         (knob - paddle) / 16,
@@ -33,14 +38,9 @@ def breakout_senses(now: bytes, before: bytes) -> list[float]:
         dy / 8,
         (x - paddle - 6) / 32,
         falling * (landing - paddle - 6) / 32,
-        falling * max(-1, min(1, (landing - knob - 6) / 16)),
-        falling * max(0, 1 - wait / 6),
+        falling * (-1 if turn < -1 else 1 if turn > 1 else turn),
+        falling * (wait < 6) * (1 - wait / 6),
     ]
-
-
-def speed(fixed_point: bytes) -> float:
-    """Pixels a step, from 256ths of a pixel a frame."""
-    return int.from_bytes(fixed_point, signed=True) / 64
 
 
 def breakout_reward(now: bytes, before: bytes) -> float:

@@ -12,6 +12,7 @@ import safetensors
 
 from collect.arcade.agents import Agent, Weights
 from collect.arcade.emulator import Emulator
+from collect.arcade.policy import Policy
 from collect.cli import UserError, require, stderr
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -43,7 +44,8 @@ def load(name: str, emulator: Emulator) -> Agent:
     try:
         agent = Agent(weights)
         emulator.reset(np.random.default_rng(0))
-        agent.values(agent.view(emulator)())
+        policy = Policy(agent, emulator)
+        policy.action(policy.view())
     except (KeyError, IndexError, ValueError) as error:
         raise UserError(
             f"{path} does not take this game's observations; use the standard CnnPolicy on "

@@ -8,9 +8,8 @@ import numpy as np
 
 from collect.arcade.agents import Agent
 from collect.arcade.emulator import Emulator, emulator_for
-from collect.arcade.lessons import LESSONS
+from collect.arcade.policy import Policy
 from collect.arcade.serving import Server
-from collect.arcade.views import Senses
 from collect.shards import Episode, PackedFrames
 
 # A good agent undoes a rare random move before it matters, so it repeats whole games and stays
@@ -41,43 +40,41 @@ class Player:
         """Play game `number` on `self.emulator`, and yield the raw reward after each step."""
         emulator, agent = self.emulator, self.agent
         rng = np.random.default_rng([self.seed, number])
-        emulator.reset(rng)
-        server = Server(emulator)
-        view = agent.view(emulator) if agent else None
+        sees_pixels = agent is not None and bool(agent.convolutions)
+        emulator.reset(rng, earlier=sees_pixels or self.merge or bool(emulator.game.ahead))
+        server, patience = Server(emulator), emulator.game.patience
+        policy = Policy(agent, emulator, break_ties=self.epsilon > 0) if agent else None
+        restless = max(self.epsilon, RESTLESS_EPSILON) if self.epsilon else 0
         observation = None
-        tie = LESSONS[self.game].tie if isinstance(view, Senses) and self.epsilon else 0
         while not emulator.ending():
             action = server.action()
             if action is None:
-                if agent is None or observation is None or rng.random() < self._epsilon(emulator):
+                settled = emulator.frames >= EARLY_FRAMES and emulator.idle <= patience / 3
+                epsilon = self.epsilon if settled else restless
+                if policy is None or observation is None or rng.random() < epsilon:
                     action = int(rng.integers(len(emulator.actions)))
                 else:
-                    values = agent.values(observation)
-                    if tie:
-                        values += tie * rng.random(len(values), np.float32)
-                    action = int(values.argmax())
+                    action = policy.action(observation)
             yield emulator.step(action)
-            observation = view() if view else None
-
-    def _epsilon(self, emulator: Emulator) -> float:
-        restless = emulator.frames < EARLY_FRAMES or emulator.idle > emulator.game.patience / 3
-        return max(self.epsilon, RESTLESS_EPSILON) if restless and self.epsilon else self.epsilon
+            observation = policy.view() if policy else None
 
     def record(self, number: int) -> list[Episode]:
         """Game `number`, as the contents of a shard."""
         emulator = self.emulator
-        frames = PackedFrames(emulator.screen.shape)
-        rams, steps = bytearray(), []
+        frames, screen = PackedFrames(emulator.screen.shape), emulator.screen.ravel().data
+        rams = bytearray()
+        steps: list[int] = []
         for reward in self.play(number):
-            frames.append(emulator.merged_screen() if self.merge else emulator.screen)
+            frames.append(emulator.merged_screen().ravel().data if self.merge else screen)
             rams += emulator.ram + emulator.earlier_ram
-            steps.append((emulator.action, emulator.delay, reward))
+            steps += emulator.action, emulator.delay, reward
         assert np.array_equal(emulator.palette[emulator.screen], emulator.ale.getScreenRGB())
 
-        ram, earlier_ram = np.frombuffer(rams, np.uint8).reshape(len(steps), 2, -1).swapaxes(0, 1)
-        shown, ahead = ram.T.astype(int), list(emulator.game.ahead)
+        ram, earlier_ram = np.frombuffer(rams, np.uint8).reshape(len(frames), 2, -1).swapaxes(0, 1)
+        shown, ahead = ram.astype(int).T, list(emulator.game.ahead)
         shown[ahead] = earlier_ram.T[ahead]
-        actions, delays, rewards = np.array(steps, np.int32).T
+        actions, delays, rewards = np.array(steps, np.int32).reshape(-1, 3).T
+        extras: dict[str, np.ndarray]
         extras = {"ram": ram, "action": actions.astype(np.uint8), "reward": rewards}
         if self.sticky:
             extras["delay"] = delays.astype(np.uint8)

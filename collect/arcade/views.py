@@ -1,6 +1,11 @@
-"""What agents see. A view belongs to one game and is called once after every step."""
+"""What agents see. A view belongs to one game and is called once after every step.
 
+What it returns holds until the next call.
+"""
+
+import struct
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -19,10 +24,13 @@ class Senses:
     def __init__(self, emulator: Emulator) -> None:
         self.emulator, self.senses = emulator, LESSONS[emulator.name].senses
         self.ram = emulator.ram
+        self.seen = np.array(self.senses(self.ram, self.ram), np.float32)
+        self.fill = partial(struct.Struct(f"{len(self.seen)}f").pack_into, self.seen.data, 0)
 
     def __call__(self) -> np.ndarray:
         before, self.ram = self.ram, self.emulator.ram
-        return np.array(self.senses(self.ram, before), np.float32)
+        self.fill(*self.senses(self.ram, before))
+        return self.seen
 
 
 class Pixels:

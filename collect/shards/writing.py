@@ -21,18 +21,21 @@ VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "n
 # A chunk is a third of the height of many frames. Deflate looks back 32 KB, which is less than an
 # Atari screen, so this lets it see the frame before and saves a quarter.
 BANDS = 3
+GZIP_LEVEL = 1  # of the other datasets; the usual 4 is a third slower, to save 2 bytes a frame
 
 
 class PackedFrames:
     """Frames that are compressed as they arrive, so that a long episode takes little memory."""
 
     def __init__(self, frame_shape: tuple[int, ...]) -> None:
-        self.frame_shape, height = frame_shape, frame_shape[0]
-        self.rows, self.lines = chunk_frames(frame_shape), math.ceil(height / BANDS)
-        self.bands = {
-            top: np.zeros((self.rows, self.lines, *frame_shape[1:]), np.uint8)
-            for top in range(0, height, self.lines)
-        }
+        self.frame_shape = frame_shape
+        self.rows, self.lines = chunk_frames(frame_shape), math.ceil(frame_shape[0] / BANDS)
+        # Plain bytes: between two steps of an emulator, NumPy's indexing costs more than the copy.
+        self.size = size = self.lines * math.prod(frame_shape[1:])
+        self.bands = [
+            (slice(first, first + size), memoryview(bytearray(self.rows * size)))
+            for first in range(0, math.prod(frame_shape), size)
+        ]
         self.chunks: dict[tuple[int, int], bytes] = {}  # by first frame and top line
         self.hash = hashlib.sha256(repr(frame_shape).encode())
         self.length = 0
@@ -40,10 +43,13 @@ class PackedFrames:
     def __len__(self) -> int:
         return self.length
 
-    def append(self, frame: np.ndarray) -> None:
+    def append(self, pixels: memoryview) -> None:
+        """Add a frame, given as `frame.ravel().data`."""
         row = self.length % self.rows
-        for top, band in self.bands.items():
-            band[row, : len(frame) - top] = frame[top : top + self.lines]
+        at = row * self.size
+        for where, band in self.bands:
+            part = pixels[where]
+            band[at : at + len(part)] = part
         self.length += 1
         if row == self.rows - 1:
             self._deflate()
@@ -60,16 +66,17 @@ class PackedFrames:
             chunks=(self.rows, self.lines, *shape[1:]),
             compression="gzip",
         )
+        put, rest = data.id.write_direct_chunk, (0,) * len(shape[1:])
         for corner, chunk in self.chunks.items():
-            data.id.write_direct_chunk(corner + (0,) * len(shape[1:]), chunk)
+            put(corner + rest, chunk)
         return data
 
     def _deflate(self) -> None:
         first = (self.length - 1) // self.rows * self.rows
-        for top, band in self.bands.items():
-            self.chunks[first, top] = isal_zlib.compress(band.data, 1)
+        for number, (_, band) in enumerate(self.bands):
+            self.chunks[first, number * self.lines] = isal_zlib.compress(band, 1)
             # SHA-256 of the pixels themselves would cost more than compressing them.
-            self.hash.update(isal_zlib.crc32(band.data).to_bytes(4))
+            self.hash.update(isal_zlib.crc32(band).to_bytes(4))
 
 
 @dataclass
@@ -113,7 +120,7 @@ def encode(
         frames_bytes = frames.store(file).id.get_storage_size()
         file.create_group("factors", track_order=True)
         for name, values in arrays.items():
-            file.create_dataset(name, data=values, shuffle=True, compression="gzip")
+            file.create_dataset(name, data=values, shuffle=True, compression=GZIP_LEVEL)
         digest = hashlib.sha256(frames.hash.digest() + arrays["pairs"].tobytes()).hexdigest()
         own = {"format_version": FORMAT_VERSION, "digest": digest, "frames_bytes": frames_bytes}
         file.attrs.update(stored_attrs({**episodes[0].attrs, **attrs, **VERSIONS, **own}))
@@ -129,7 +136,7 @@ def _pack(episodes: Sequence[Episode]) -> PackedFrames:
     for episode in episodes:
         assert isinstance(episode.frames, np.ndarray) and episode.frames.dtype == np.uint8
         for frame in episode.frames:
-            packed.append(frame)
+            packed.append(frame.ravel().data)
     return packed
 
 

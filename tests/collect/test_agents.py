@@ -25,6 +25,7 @@ from collect.arcade import loading, training
 from collect.arcade.emulator import Emulator, emulator_for
 from collect.arcade.environment import LessonEnv
 from collect.arcade.lessons import LESSONS
+from collect.arcade.policy import Policy
 from collect.cli import UserError
 from collect.shards import open_folder
 
@@ -78,14 +79,14 @@ def test_observations_and_actions_equal_those_of_stable_baselines3(cnn, name, ga
     env.reset()
     emulator.reset(rng)
     emulator.ale.restoreState(env.envs[0].unwrapped.ale.cloneState())
-    view, chosen = agent.view(emulator), set()
+    policy, chosen = Policy(agent, emulator), set()
     for step, action in enumerate(rng.integers(4, size=110)):
         emulator.step(action)
-        theirs, ours = env.step([action])[0][0], view()
+        theirs, ours = env.step([action])[0][0], policy.view()
         if step >= 3:  # until then their stack holds the screen at reset
             assert np.array_equal(ours, theirs)
             greedy = model.predict(theirs, deterministic=True)[0]
-            assert agent.values(ours).argmax() == greedy
+            assert policy.action(ours) == greedy
             chosen.add(int(greedy))
     assert len(chosen) > 1 or game != "breakout"
 
@@ -103,7 +104,8 @@ def test_an_agent_on_all_of_ram_plays_as_in_stable_baselines3(tmp_path):
     model.save(tmp_path / "ram.zip")
     agent, emulator = load(tmp_path / "ram.zip"), emulator_for("breakout", 4, 0.0)
     theirs = model.q_net(torch.tensor([list(emulator.ram)]))[0].detach()
-    np.testing.assert_allclose(agent.values(agent.view(emulator)()), theirs, atol=1e-3)
+    policy = Policy(agent, emulator)
+    np.testing.assert_allclose(policy.values(policy.view()), theirs, atol=1e-3)
 
 
 def test_old_zips_load_and_no_code_in_a_zip_runs(cnn, tmp_path):

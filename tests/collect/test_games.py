@@ -1,7 +1,9 @@
 """Shards against a bare emulator, and every factor against the pixels."""
 
+import zlib
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from collect.arcade.emulator import Emulator
 from collect.arcade.playing import Player
 from collect.cli import UserError
 from collect.shards import open_folder
+
+SAMPLE = Path(__file__).parents[2] / "data" / "shard-000000.h5"
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +186,20 @@ def test_space_invaders_factors_agree_with_the_pixels(played):
 def test_the_shipped_agents_play_well(played):
     assert played("pong")[1]["reward"].sum() > 0
     assert played("space_invaders")[1]["reward"].sum() > 300
+
+
+def test_a_seed_gives_the_game_that_it_always_gave(tmp_path, datasets):
+    atari.record("breakout", atari.Options(episodes=1, seed=5, agent="random", out=tmp_path))
+    assert open_folder(tmp_path)[0].digest.startswith("bfdc59454a9d")  # runs know shards by it
+    np.testing.assert_equal(datasets(tmp_path / SAMPLE.name), datasets(SAMPLE))
+
+
+@pytest.mark.parametrize(
+    "game, checksum",
+    [("breakout", 627975412), ("pong", 1606974024), ("space_invaders", 3865245698)],
+)
+def test_the_shipped_agents_open_as_they_always_did(played, game, checksum):
+    assert zlib.crc32(played(game)[1]["action"][:400]) == checksum
 
 
 def test_games_do_not_repeat_each_other():

@@ -3,9 +3,8 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
 
-from tyro.conf import Positional, arg
+from tyro.conf import Positional
 
 from analysis.options import FRAMES, STILLS, check_output
 from collect import cli
@@ -15,7 +14,7 @@ from collect import cli
 class Options:
     """Put runs side by side, grouped over seeds, as a table and a plot."""
 
-    runs: Annotated[Positional[list[Path]], arg(metavar="RUN ...")]
+    runs: Positional[list[Path]]
     """Folders that learner.train wrote."""
     shards: Path | None = None
     """Shards to score on, less any episodes trained on. By default, those each run held out."""

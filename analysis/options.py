@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-from tyro.conf import Positional, arg
+from tyro.conf import Positional
 
 from collect.cli import require
 
@@ -14,9 +13,9 @@ STILLS = (".png", ".pdf", ".svg")
 
 @dataclass
 class Subject:
-    run: Annotated[Positional[Path], arg(metavar="RUN")]
+    run: Positional[Path]
     """A folder that learner.train wrote."""
-    shards: Annotated[Positional[Path | None], arg(metavar="[SHARDS]")] = None
+    shards: Positional[Path | None] = None
     """Shards to score on, less any episodes trained on. By default, those the run held out."""
 
     @property

@@ -94,7 +94,7 @@ class Bench:
         self.time("`collect.train_agent`, 20,000 steps", "collect.train_agent", *agent)
         for module in ["collect.breakout", "learner.train", "analysis.probe"]:
             self.time(f"`{module} --help`", module, "--help")
-        self.time("A mistyped option", "learner.train", "--stpes", 1, status=2)
+        self.time("A mistyped option", "learner.train", "shards", "--stpes", 1, status=1)
 
 
 def film(path: Path, frames: int) -> Path:

@@ -4,13 +4,19 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, TypeVar
 
 import tyro
 from rich import progress as columns
 from rich.console import Console
+from tyro import _errors as mistakes
 
 Options = TypeVar("Options")
+
+STYLE = (tyro.conf.PositionalMetavarFromFieldName, tyro.conf.DisallowNone)
 
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -22,13 +28,37 @@ class UserError(ValueError):
 def run(options: type[Options], main: Callable[[Options], None]) -> None:
     """Read the dataclass `options` from the command line and give it to `main`."""
     module = sys.modules["__main__"].__spec__
+    name = f"python -m {module.name}" if module else None
     try:
-        main(tyro.cli(options, prog=f"python -m {module.name}" if module else None))
+        with mistakes.on_parse_error(partial(_refuse, options)):
+            given = tyro.cli(options, prog=name, config=STYLE)
+        main(given)
     except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {_not_installed(error, '.')}")
     except KeyboardInterrupt:
         stderr.print("Interrupted.")
         sys.exit(130)
+
+
+def _refuse(options: Any, mistake: mistakes.ParseErrorEvent) -> None:
+    """Say in one sentence what tyro would say in a panel."""
+    match mistake:
+        case mistakes.UnrecognizedArgs(tokens=[typed, *_]):
+            flags = [f"--{field.name.replace('_', '-')}" for field in fields(options)]
+            near = get_close_matches(typed.split("=")[0], flags, 1)
+            mend = f"did you mean {near[0]}?" if near else "see --help."
+            raise UserError(f"{typed} is not an option here; {mend}")
+        case mistakes.MissingArgs(missing_arguments=[first, *_]):
+            argument = first.arg
+        case object(argument=argument) if argument:  # a value that is absent or will not do
+            pass
+        case _:
+            return
+    wanted = argument.lowered.metavar
+    require(not argument.is_positional(), f"{wanted} is missing; see --help.")
+    raise UserError(f"{argument.display_name()} takes {wanted}; see --help.")
 
 
 def require(condition: object, message: str) -> None:
@@ -43,9 +73,11 @@ def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UserError(
-            f"{error.name} is not installed; run `pip install '.[{name}]'` in the gatelens folder."
-        ) from error
+        raise UserError(_not_installed(error, f"'.[{name}]'")) from error
+
+
+def _not_installed(error: ModuleNotFoundError, target: str) -> str:
+    return f"{error.name} is not installed; run `pip install {target}` in the gatelens folder."
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Filling a folder with shards. Every source goes through `fill`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from collect.cli import progress, require, stderr
 from collect.files import atomic, exclusive
-from collect.shards.folders import shard_paths
+from collect.shards.folders import faults, shard_paths
 from collect.shards.layout import plain_attrs, stored_attrs
 from collect.shards.reading import DamagedShard, Shard
 from collect.shards.writing import Episode, encode
@@ -40,15 +40,16 @@ def fill(
     """
     require(count <= MAX_SHARDS, f"{count:,} shards are past the limit of {MAX_SHARDS:,} a folder.")
     require(workers is None or workers >= 1, "--workers must be at least 1.")
+    workers = workers or joblib.cpu_count()
     with exclusive(out):
-        missing = _missing(out, settings, count)
+        missing = _missing(out, settings, count, workers)
         if not missing:
             stderr.print(f"{out} has all these shards already.")
             return 0
         task = _Task(out, settings, make, palette)
         with (
             progress("Collecting", count, count - len(missing)) as advance,
-            closing(results(task, missing, workers or joblib.cpu_count(), scheduler)) as made,
+            closing(results(task, missing, workers, scheduler)) as made,
         ):
             # Only this process writes, so workers need no shared disk and can die at any time.
             for number, contents in made:
@@ -77,37 +78,29 @@ def _path(out: Path, number: int) -> Path:
     return out / f"shard-{number:06d}.h5"
 
 
-def _missing(out: Path, settings: Mapping[str, Any], count: int) -> list[int]:
+def _missing(out: Path, settings: Mapping[str, Any], count: int, workers: int) -> list[int]:
     """The shards still to make. Damaged ones are set aside, to be made again."""
     paths, wanted = shard_paths(out), plain_attrs(stored_attrs(settings))
-    ours = {_path(out, number): number for number in range(count)}
-    whole: set[int] = set()
-    damaged = []
-    if not paths:
-        return list(range(count))
-    with progress("Checking", len(paths)) as advance:
-        for path in paths:
-            try:
-                shard = Shard(path)
-                for name in settings:
-                    require(
-                        shard.attrs.get(name) == wanted.get(name),
-                        f"{path} was made with {name} {shard.attrs.get(name)}, not "
-                        f"{wanted.get(name)}; use the same settings or choose another --out.",
-                    )
-                number = shard.attrs.get("shard", -1)
+    for path in paths:
+        with suppress(DamagedShard):  # it is among the faults below
+            attrs = Shard(path).attrs
+            for name in settings:
                 require(
-                    path == _path(out, number),
-                    f"{path} is a copy or was renamed; move it away or choose another --out.",
+                    attrs.get(name) == wanted.get(name),
+                    f"{path} was made with {name} {attrs.get(name)}, not "
+                    f"{wanted.get(name)}; use the same settings or choose another --out.",
                 )
-                shard.verify()
-                whole.add(number)
-            except DamagedShard as error:
-                if path not in ours:
-                    raise
-                damaged.append((path, error.fault))
-            advance(1)
-    for path, fault in damaged:
+            require(
+                path == _path(out, attrs.get("shard", -1)),
+                f"{path} is a copy or was renamed; move it away or choose another --out.",
+            )
+    ours, damaged = {_path(out, number): number for number in range(count)}, {}
+    for path, error in faults(paths, workers).items():
+        if not isinstance(error, DamagedShard) or path not in ours:
+            raise error
+        damaged[path] = error.fault
+    for path, fault in damaged.items():
         aside = path.replace(path.with_suffix(".damaged"))
         stderr.print(f"{path} is {fault}; kept as {aside.name} and made again.")
-    return [number for number in range(count) if number not in whole]
+    whole = set(paths).difference(damaged)
+    return [number for path, number in ours.items() if path not in whole]

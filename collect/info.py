@@ -1,9 +1,7 @@
 """What a folder of shards holds, and whether it is whole: `python -m collect.info shards/`."""
 
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
 
 # Attributes that describe one file and not the collection.
 PER_FILE = {"shard", "digest", "frames_bytes", "noops", "ending"}
-WORTH_A_WORKER = 50  # shards; with fewer, starting it takes longer than it saves
 
 
 @dataclass
@@ -26,6 +23,7 @@ class Options:
     """Summarise a folder of shards, and check every byte of its data."""
 
     folder: Positional[Path] = Path("shards")
+    """A folder that a collector wrote."""
 
 
 def main(options: Options) -> None:
@@ -47,31 +45,11 @@ def verified(folder: Path) -> list["Shard"]:
     """The folder's shards. Every bad one is reported, not only the first."""
     import joblib
 
-    from collect.shards import open_folder, shard_paths
-    from collect.workers import results
+    from collect.shards.folders import faults, open_folder, shard_paths
 
-    paths, faults = shard_paths(folder), []
-    if paths:
-        workers = min(joblib.cpu_count(), 1 + len(paths) // WORTH_A_WORKER)
-        with (
-            cli.progress("Checking", len(paths)) as advance,
-            closing(results(partial(_faults, paths), range(len(paths)), workers, None)) as found,
-        ):
-            for each in found:
-                faults += each
-                advance(1)
-    cli.require(not faults, "\nerror: ".join(sorted(faults)))
+    found = faults(shard_paths(folder), joblib.cpu_count())
+    cli.require(not found, "\nerror: ".join(map(str, found.values())))
     return open_folder(folder)
-
-
-def _faults(paths: list[Path], number: int) -> list[str]:
-    from collect.shards import Shard
-
-    try:
-        Shard(paths[number]).verify()
-    except cli.UserError as error:
-        return [str(error)]
-    return []
 
 
 def summary(shards: list["Shard"]) -> dict[str, str]:

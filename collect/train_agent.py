@@ -27,6 +27,7 @@ class Options:
     trials: int = 10
     """Games that each checkpoint of the second half plays; the best checkpoint is kept."""
     seed: int = 0
+    """Decides the first weights and the games that it learns from."""
 
 
 def main(options: Options) -> None:

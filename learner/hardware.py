@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from collect.cli import UserError
@@ -25,8 +26,11 @@ MOST_THREADS = 8  # side by side; each holds a batch in memory, and all share Py
 
 def settle() -> None:
     """Fit this process to the machine, for training or for using a model."""
-    # torch counts the host's cores; a container may be allowed fewer.
-    torch.set_num_threads(min(torch.get_num_threads(), joblib.cpu_count()))
+    # torch and BLAS count the host's cores; a container may be allowed fewer.
+    cores = joblib.cpu_count()
+    torch.set_num_threads(min(torch.get_num_threads(), cores))
+    for pool in ThreadpoolController().lib_controllers:
+        pool.set_num_threads(min(pool.num_threads, cores))
     # Having freed a block this large, glibc keeps smaller ones for reuse. Otherwise it asks the
     # system for every batch's memory anew, which takes longer than the work on it.
     np.empty(31 * 2**20, np.uint8)

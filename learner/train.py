@@ -27,10 +27,12 @@ class Options:
     out: Path | None = None
     """The run's folder. By default runs/SHARDS-PRESET-seedN."""
     seed: int = 0
+    """Decides the start and the order of the pairs."""
     preset: str = "auto"
     """scene (a still camera), faces, conv (anything else) or paper; or a rival: autoencoder,
     beta-vae, ada-gvae, slow-vae. `auto` chooses among the first three."""
     steps: int | None = None
+    """Updates of the weights."""
     heads: int | Literal["auto"] | None = None
     """How many units may change in a pair. With `auto`, as many as it needs, at a price."""
     device: str = "auto"
@@ -38,7 +40,9 @@ class Options:
     batch: int | None = None
     """Pairs in a step, for each process."""
     learning_rate: float | None = None
+    """At its highest; Adam's warms up, and falls over the second half."""
     network: NetworkName | None = None
+    """Sprites and scenery, the one for faces, a usual convolutional one, or the paper's."""
     gate: GateName | None = None
     """Heads that see the change, the paper's linear heads, or none: the gate held open."""
     beta: float | None = None

@@ -64,6 +64,41 @@ def test_the_format_and_the_command_lines_load_nothing_heavy():
     assert not {"torch", "scipy", *EMULATOR}.intersection(loaded)
 
 
+@pytest.mark.parametrize(
+    "line, sentence",
+    [
+        ("learner.train shards --stpes 1", "--stpes is not an option here; did you mean --steps?"),
+        ("collect.breakout --frameskip=2", "did you mean --frame-skip?"),
+        ("analysis.probe run shards more", "more is not an option here; see --help."),
+        ("learner.train --stpes 1", "SHARDS is missing"),
+        ("collect.atari", "GAME is missing"),
+        ("collect.breakout --episodes", "--episodes takes INT"),
+        ("collect.breakout --workers 1.5", "--workers takes INT"),
+        ("learner.train shards --gate shut", "--gate takes {change,paper,open}"),
+    ],
+)
+def test_a_mistyped_command_line_is_one_sentence(refusal, line, sentence):
+    assert sentence in refusal(*line.split())
+
+
+def test_collecting_without_the_emulator_names_the_install_command(tmp_path):
+    script = "import runpy, sys; sys.modules['ale_py'] = None; "
+    script += "runpy.run_module('collect.breakout', run_name='__main__')"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stderr.startswith(b"error: ale_py is not installed; run `pip install .`")
+
+
+def test_every_pool_of_threads_keeps_to_a_containers_quota(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib takes it as it takes a quota
+    script = f"""
+import analysis.study, learner, threadpoolctl, torch
+learner.load({str(ROOT / "data/run")!r})
+print(torch.get_num_threads(), *(pool["num_threads"] for pool in threadpoolctl.threadpool_info()))
+"""
+    assert set(python("-c", script).split()) == {"1"}
+
+
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 

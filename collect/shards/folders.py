@@ -1,15 +1,20 @@
 """A folder of shards, opened as one collection."""
 
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
-from collect.cli import require
+from collect.cli import UserError, progress, require
 from collect.shards.reading import Shard
 from collect.workers import results
 
-AT_A_TIME = 100  # shards
-WORTH_A_WORKER = 1000  # shards; it takes as long to start as a few hundred take to open
+Result = TypeVar("Result")
+
+# With fewer shards than these, a worker takes longer to start than it saves.
+OPENED_BY_A_WORKER = 1000
+CHECKED_BY_A_WORKER = 50
 
 
 def shard_paths(folder: Path) -> list[Path]:
@@ -30,10 +35,8 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
         f"{folder} {'holds no shards' if folder.exists() else 'does not exist'}; "
         "fill it with a command such as `python -m collect.breakout`.",
     )
-    workers = min(workers, 1 + len(paths) // WORTH_A_WORKER)
-    lots = [paths[first : first + AT_A_TIME] for first in range(0, len(paths), AT_A_TIME)]
-    opened = results(partial(_open_lot, lots), range(len(lots)), workers, None)
-    shards = sorted(chain.from_iterable(opened), key=lambda shard: shard.path)
+    opened = _spread(Shard, paths, workers, OPENED_BY_A_WORKER)
+    shards = sorted(opened, key=lambda shard: shard.path)
     first = shards[0].kind
     owners: dict[int, Shard] = {}
     for shard in shards:
@@ -53,5 +56,35 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
     return shards
 
 
-def _open_lot(lots: list[list[Path]], number: int) -> list[Shard]:
-    return [Shard(path) for path in lots[number]]
+def faults(paths: list[Path], workers: int) -> dict[Path, UserError]:
+    """Read every byte of these shards, and say what is wrong with each that is not whole."""
+    found = {}
+    if paths:
+        with progress("Checking", len(paths)) as advance:
+            for fault in _spread(_fault, paths, workers, CHECKED_BY_A_WORKER):
+                found.update(fault)
+                advance(1)
+    return dict(sorted(found.items()))
+
+
+def _fault(path: Path) -> dict[Path, UserError]:
+    try:
+        Shard(path).verify()
+    except UserError as error:
+        return {path: error}
+    return {}
+
+
+def _spread(
+    work: Callable[[Path], Result], paths: list[Path], workers: int, share: int
+) -> Iterator[Result]:
+    """`work` for each path, in any order, with a further process for each `share` of them."""
+    step, workers = share // 10, min(workers, 1 + len(paths) // share)
+    lots = [paths[first : first + step] for first in range(0, len(paths), step)]
+    with closing(results(partial(_lot, work, lots), range(len(lots)), workers, None)) as done:
+        for lot in done:
+            yield from lot
+
+
+def _lot(work: Callable[[Path], Result], lots: list[list[Path]], number: int) -> list[Result]:
+    return [work(path) for path in lots[number]]

@@ -191,7 +191,9 @@ def test_the_shipped_agents_play_well(played):
 def test_a_seed_gives_the_game_that_it_always_gave(tmp_path, datasets):
     atari.record("breakout", atari.Options(episodes=1, seed=5, agent="random", out=tmp_path))
     assert open_folder(tmp_path)[0].digest.startswith("bfdc59454a9d")  # runs know shards by it
-    np.testing.assert_equal(datasets(tmp_path / SAMPLE.name), datasets(SAMPLE))
+    now, then = datasets(tmp_path / SAMPLE.name), datasets(SAMPLE)
+    for name in ["frames", "ram", "action", "reward"]:
+        assert np.array_equal(now[name], then[name])
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from collect import shards
 from collect.cli import UserError
 from collect.shards import Episode, Shard, open_folder
+from collect.shards.folders import faults
 
 SAMPLE = Path(__file__).parents[2] / "data" / "shard-000000.h5"
 PALETTE = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)
@@ -199,14 +200,16 @@ def test_copies_with_new_episode_ids_are_a_valid_folder(tmp_path):
 
 
 def test_workers_open_a_folder_alike_and_name_a_bad_shard(monkeypatch, tmp_path):
-    monkeypatch.setattr("collect.shards.folders.WORTH_A_WORKER", 1)
-    monkeypatch.setattr("collect.shards.folders.AT_A_TIME", 2)
-    for id in range(7):
-        shards.write(tmp_path / f"{id}.h5", [Episode(id, noise(3, 8, 8))], {"source": "video"})
-    assert [shard.episodes for shard in open_folder(tmp_path, 2)] == [(id,) for id in range(7)]
-    (tmp_path / "5.h5").write_bytes(b"")
+    monkeypatch.setattr("collect.shards.folders.OPENED_BY_A_WORKER", 20)
+    monkeypatch.setattr("collect.shards.folders.CHECKED_BY_A_WORKER", 20)
+    for id in range(23):
+        shards.write(tmp_path / f"{id:02}.h5", [Episode(id, noise(3, 8, 8))], {"source": "video"})
+    assert [shard.episodes for shard in open_folder(tmp_path, 2)] == [(id,) for id in range(23)]
+    (tmp_path / "05.h5").write_bytes(b"")
     with pytest.raises(UserError, match=r"5\.h5 is empty"):
         open_folder(tmp_path, 2)
+    [(path, error)] = faults(shards.shard_paths(tmp_path), 2).items()
+    assert (path.name, error.fault) == ("05.h5", "empty")
 
 
 def test_reading_and_collecting_import_no_more_than_they_need(tmp_path):

@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from collect.cli import progress
-from collect.shards import Shard
+from collect.shards import MAX_FRAMES, Shard
+from learner.hardware import side_by_side
 
 STRETCHES = 10  # A lone episode is cut into this many, so that there is something to hold out.
 BATCH_BYTES = 25_000_000
+PIECE = 2  # chunks that a core reads at a time
 
 
 class Episodes:
@@ -28,6 +31,7 @@ class Episodes:
                 total += shard.length / len(shard.episodes)
         self.shards = sorted(chosen, key=lambda shard: min(chosen[shard]))
         self.rows = [np.flatnonzero(np.isin(s.array("episode"), chosen[s])) for s in self.shards]
+        self.row = np.concatenate(self.rows)
         self.starts = np.cumsum([0, *map(len, self.rows)])
 
         first = self.shards[0]
@@ -51,9 +55,13 @@ class Episodes:
         """The RGB frames with these numbers, in this order."""
         frames = np.empty((len(index), *self.size, 3), np.uint8)
         owner = np.searchsorted(self.starts, index, side="right") - 1
-        for number in np.unique(owner):
-            rows = self.rows[number][index[owner == number] - self.starts[number]]
-            frames[owner == number] = self.shards[number].rgb(rows)
+        rows = self.row[index]
+
+        def read(places: np.ndarray) -> None:
+            frames[places] = self.shards[owner[places[0]]].rgb(rows[places])
+
+        pieces = owner * MAX_FRAMES + rows // (PIECE * self.shards[0].chunk)
+        side_by_side(read, list(pd.Series(pieces).groupby(pieces).indices.values()))
         return frames
 
     def batches(self, what: str) -> Iterator[np.ndarray]:

@@ -33,7 +33,7 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
     episodes = Episodes(model.run.unseen(shards), limit=math.inf)
     codes = np.concatenate([model.encode(frames) for frames in episodes.batches("Encoding")])
     parts = [
-        pd.DataFrame({"episode": episodes.episode, "row": np.concatenate(episodes.rows)}),
+        pd.DataFrame({"episode": episodes.episode, "row": episodes.row}),
         pd.DataFrame(episodes.factors, columns=episodes.names).add_prefix("factor/"),
         pd.DataFrame(codes, columns=model.unit_names).add_prefix("unit/"),
         pd.DataFrame(episodes.ram).add_prefix("ram/"),
@@ -43,9 +43,12 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
 
 def main(options: Options) -> None:
     check_output("--out", options.out, ".csv")
+    import pandas as pd
+
     path, rows = options.out or options.run / "codes.csv", table(options.run, options.shards)
     with atomic(path) as partial:
-        rows.to_csv(partial, index=False)
+        # Most units are whole numbers, which are written in half the time as such.
+        rows.apply(pd.to_numeric, downcast="integer").to_csv(partial, index=False)
     print(path)
     cli.next_command("analysis.report", *options.arguments)
 

@@ -7,6 +7,7 @@ import numpy as np
 import learner
 from analysis import pixels
 from analysis.episodes import Episodes
+from learner.model import opened
 
 EVENTS = 0.1  # Each factor's changes get at least this share of the sample, however rare they are.
 
@@ -37,11 +38,12 @@ class Gates:
         drawn = np.random.default_rng(0).random(len(pairs)) < chance
         self.changed, self.weights = changed[drawn], 1 / chance[drawn]
 
-        opened, errors = [np.empty((0, model.units), bool)], [np.empty((0, 2))]
+        gates, errors = [np.empty((0, model.units), bool)], [np.empty((0, 2))]
         for previous, current in episodes.pair_batches(pairs[drawn]):
-            opened.append(open_units(model, previous, current))
-            errors.append(_errors(model.predict(previous, current), previous, current))
-        self.opened = np.concatenate(opened)
+            pictures, units, _ = through_gate(model, previous, current)
+            gates.append(units)
+            errors.append(_errors(pictures, previous, current))
+        self.opened = np.concatenate(gates)
         predicted, repeated = self.weights @ np.concatenate(errors)
         #: Squared error on changed pixels, over that of repeating the previous frame.
         self.prediction_error = float(predicted / repeated) if repeated else None
@@ -66,9 +68,13 @@ class Gates:
         return float(np.average(event[given], weights=self.weights[given])) if given.any() else None
 
 
-def open_units(model: learner.Model, previous: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """(pairs, units): whether any head took the unit."""
-    return (model.gates(previous, current)[:, :, None] == np.arange(model.units)).any(1)
+def through_gate(
+    model: learner.Model, previous: np.ndarray, current: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For pairs of frames: the predictions, which units opened, and the current frames' codes."""
+    codes = model.encode(current)
+    mixed, taken = model.mix(model.encode(previous), codes)
+    return model.decode(mixed), opened(taken, model.units), codes
 
 
 def _errors(predicted: np.ndarray, previous: np.ndarray, current: np.ndarray) -> np.ndarray:

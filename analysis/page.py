@@ -11,8 +11,9 @@ from PIL import Image
 
 from analysis import measures, sweeps, tables
 from analysis.findings import Findings, examine
-from analysis.gates import open_units
+from analysis.gates import through_gate
 from analysis.study import Study
+from learner.hardware import side_by_side
 
 # The pictures' shares of the file, which has to stay under 15 MB whatever the model draws.
 FIGURE_BYTES, SLIDER_BYTES, PLAYBACK_BYTES = 800_000, 4_500_000, 5_000_000
@@ -116,10 +117,9 @@ def _playback(study: Study, rows: list[sweeps.Row]) -> dict[str, Any] | None:
     pairs = pairs[: max(SHORTEST_PLAYBACK, int((episode == episode[0]).sum()))]
     steps, codes, used = [], [], 0
     for real, predicted, opened, code in _play(study, pairs):
-        pictures = _uris(np.stack([real, predicted]), PLAYBACK_BYTES / SHORTEST_PLAYBACK / 2)
-        if (used := used + sum(map(len, pictures))) > PLAYBACK_BYTES:
+        if (used := used + len(real) + len(predicted)) > PLAYBACK_BYTES:
             break
-        steps.append([*pictures, np.flatnonzero(opened).tolist()])
+        steps.append([real, predicted, np.flatnonzero(opened).tolist()])
         codes.append(code)
     frames, traces = pairs[: len(steps), 1], np.transpose(codes)
     return {
@@ -129,11 +129,11 @@ def _playback(study: Study, rows: list[sweeps.Row]) -> dict[str, Any] | None:
     }
 
 
-def _play(study: Study, pairs: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    model = study.model
+def _play(study: Study, pairs: np.ndarray) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    share = PLAYBACK_BYTES / SHORTEST_PLAYBACK / 2
     for previous, current in study.episodes.pair_batches(pairs):
-        predicted, opened = model.predict(previous, current), open_units(model, previous, current)
-        yield from zip(current, predicted, opened, model.encode(current), strict=True)
+        predicted, opened, codes = through_gate(study.model, previous, current)
+        yield from zip(_uris(current, share), _uris(predicted, share), opened, codes, strict=True)
 
 
 def _trace(study: Study, row: sweeps.Row, code: np.ndarray, frames: np.ndarray) -> dict[str, Any]:
@@ -153,16 +153,15 @@ def _rounded(values: np.ndarray) -> list:
 
 
 def _uris(pictures: np.ndarray, limit: float) -> list[str]:
-    """Each picture as a data URI: lossless if that fits in `limit` bytes, or else what does."""
-    uris = []
-    for picture in map(Image.fromarray, pictures):
-        for shrink, quality in [(1, 0), (1, 85), (1, 50), *((2**n, 50) for n in range(1, 8))]:
-            file = io.BytesIO()
-            picture.reduce(shrink).save(
-                file, "webp", lossless=not quality, quality=quality, method=1
-            )
-            uri = "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
-            if len(uri) <= limit:
-                break
-        uris.append(uri)
-    return uris
+    return side_by_side(lambda picture: _uri(Image.fromarray(picture), limit), list(pictures))
+
+
+def _uri(picture: Image.Image, limit: float) -> str:
+    """The picture as a data URI: lossless if that fits in `limit` bytes, or else what does."""
+    for shrink, quality in [(1, 0), (1, 85), (1, 50), *((2**n, 50) for n in range(1, 8))]:
+        file = io.BytesIO()
+        picture.reduce(shrink).save(file, "webp", lossless=not quality, quality=quality, method=1)
+        uri = "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
+        if len(uri) <= limit:
+            break
+    return uri

@@ -13,7 +13,6 @@ from collect.shards import to_rgb
 from learner import hardware
 from learner.autoencoder import GatedAutoencoder
 from learner.checkpoints import Checkpoint
-from learner.gate import swap
 from learner.pairs import resized
 from learner.run import WEIGHTS, Run
 from learner.settings import Settings
@@ -60,24 +59,26 @@ class Model:
 
     def gates(self, previous: ArrayLike, current: ArrayLike) -> NDArray[np.int64]:
         """Two batches of frames -> (N, heads): the unit that each head took, or -1 for none."""
+        return self.mix(self.encode(previous), self.encode(current))[1]
+
+    def predict(self, previous: ArrayLike, current: ArrayLike) -> NDArray[np.uint8]:
+        """The current frames, drawn from the previous code and the gated units of their own."""
+        return self.decode(self.mix(self.encode(previous), self.encode(current))[0])
+
+    def mix(self, before: NDArray, after: NDArray) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Two batches of codes -> the codes that `predict` decodes, and what `gates` returns."""
+        require(
+            len(before) == len(after),
+            f"there are {len(before)} previous and {len(after)} current frames; pair them up.",
+        )
 
         def taken(codes: NDArray) -> NDArray:
             weight, unit = self.module.weights(*self._tensor(codes).unbind(1)).max(dim=-1)
             return unit.where(weight > 0, -1).cpu().numpy()
 
-        codes = self._encode_pairs(previous, current)
-        return self._batched(taken, codes, np.empty((len(codes), self.heads), np.int64))
-
-    def predict(self, previous: ArrayLike, current: ArrayLike) -> NDArray[np.uint8]:
-        """The current frames, drawn from the previous code and the gated units of their own."""
-
-        def mix(codes: NDArray) -> NDArray:
-            before, after = self._tensor(codes).unbind(1)
-            mixed = swap(before, after, self.module.weights(before, after)) if self.heads else after
-            return mixed.cpu().numpy()
-
-        codes = self._encode_pairs(previous, current)
-        return self.decode(self._batched(mix, codes, np.empty_like(codes[:, 0])))
+        pairs = np.stack([before, after], axis=1)
+        units = self._batched(taken, pairs, np.empty((len(pairs), self.heads), np.int64))
+        return np.where(opened(units, self.units), after, before) if self.heads else after, units
 
     def untrained(self, seed: int = 0) -> "Model":
         """The same architecture with random weights: the control for any claim about this one."""
@@ -85,14 +86,6 @@ class Model:
             torch.default_generator.manual_seed(seed)
             module = GatedAutoencoder(self.module.network.untrained(), self.module.settings)
         return Model(module, self.run, self.device)
-
-    def _encode_pairs(self, previous: ArrayLike, current: ArrayLike) -> NDArray:
-        before, after = self.encode(previous), self.encode(current)
-        require(
-            len(before) == len(after),
-            f"there are {len(before)} previous and {len(after)} current frames; pair them up.",
-        )
-        return np.stack([before, after], axis=1)
 
     def _tensor(self, array: NDArray) -> Tensor:
         shareable = array.flags.writeable and array.flags.c_contiguous and min(array.strides) > 0
@@ -114,6 +107,11 @@ class Model:
             for first in firsts:
                 fill(first)
         return out
+
+
+def opened(taken: NDArray, units: int) -> NDArray[np.bool_]:
+    """From the unit that each head took to (N, units): whether any head took the unit."""
+    return (taken[:, :, None] == np.arange(units)).any(axis=1)
 
 
 def load(path: Path | str, device: str = "auto") -> Model:

@@ -9,6 +9,7 @@ import pytest
 from analysis.episodes import Episodes
 from analysis.study import Study
 from collect.shards import Episode, open_folder, write
+from learner import Model
 
 SIZE = (48, 64)
 NAMES = ("paddle_x", "ball_x", "ball_y", "lives", "level")
@@ -57,14 +58,13 @@ class Oracle:
     def decode(self, codes):
         return np.array([self.paint(*state[:5]) for state in self.to_state(codes)])
 
-    def gates(self, previous, current):
-        """The first units that changed."""
-        changed = self.encode(previous) != self.encode(current)
+    def mix(self, before, after):
+        """The heads take the first units that changed, and the prediction is perfect."""
+        changed = before != after
         units = np.argsort(~changed, axis=1, kind="stable")[:, : self.heads]
-        return np.where(np.take_along_axis(changed, units, 1), units, -1)
+        return after, np.where(np.take_along_axis(changed, units, 1), units, -1)
 
-    def predict(self, previous, current):
-        return self.decode(self.encode(current))
+    gates = Model.gates
 
     def untrained(self):
         rng = np.random.default_rng(0)

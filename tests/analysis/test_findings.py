@@ -122,7 +122,8 @@ def test_gate_choices_and_the_prediction_error(toy):
     study = toy()
     pairs = study.episodes.pairs
     changed = study.episodes.changes(pairs)
-    study.model.predict = lambda previous, current: previous
+    mix = study.model.mix
+    study.model.mix = lambda before, after: (before, mix(before, after)[1])
     study.model.heads = 1
     gates = Gates(study.model, study.episodes, pairs, len(pairs))
     assert gates.prediction_error == 1

@@ -8,6 +8,7 @@ from sklearn.linear_model import RidgeCV
 
 from analysis import measures, metrics
 from analysis.gates import Match
+from analysis.presence import Position, positions
 from analysis.readers.sprites import SpriteReader
 from analysis.study import Study
 from analysis.swaps import FEWEST, Swap
@@ -103,6 +104,7 @@ class Findings:
     prediction_error: float | None
     metrics: dict[str, float]
     ram: dict[int, Unit]
+    ram_while_present: dict[int, Position]
 
 
 def examine(study: Study) -> Findings:
@@ -122,6 +124,7 @@ def examine(study: Study) -> Findings:
         prediction_error=study.gates.prediction_error,
         metrics=metrics.summary(study.codes, study.factors, study.pick) if factors else {},
         ram={int(b): _unit(study, ram_units[b], ram_r[b]) for b in np.argsort(-ram_r) if ram_r[b]},
+        ram_while_present=positions(study.codes, study.model.unit_names, study.ram, study.pick),
     )
 
 

@@ -96,6 +96,7 @@ def tabulate(findings: Findings) -> list[Table]:
             ["byte", "unit", "|r|"],
             [[str(byte), u.name, number(u.r)] for byte, u in findings.ram.items()][:LISTED],
         ),
+        _sprites(findings),
         Table("The whole model", ["measure", "value"], _overall(findings)),
     ]
     return [table for table in tables if table.rows]
@@ -111,6 +112,15 @@ def busiest(findings: Findings) -> Table:
         table.header += ["RAM byte", "|r|"]
         table.rows = [row + led.get(row[0], ["-", "-"]) for row in table.rows]
     return table
+
+
+def _sprites(findings: Findings) -> Table:
+    """Each sprite's x and y, with the byte that it leads."""
+    rows: dict[str, list[str]] = {}
+    for byte, unit in findings.ram_while_present.items():
+        rows.setdefault(unit.name, [unit.name, str(byte), number(unit.r), number(unit.present)])
+    title = "Sprites against RAM, in the frames where they are present"
+    return Table(title, ["unit", "byte", "|r|", "share of frames"], list(rows.values())[:LISTED])
 
 
 def remarks(finding: Finding) -> list[str]:

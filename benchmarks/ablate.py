@@ -50,16 +50,13 @@ def cross_entropy() -> None:
 
         def error(code: Tensor, rows: Tensor) -> Tensor:
             sprites, parts = self.split(code)
-            pixels, colour, opacity = self.painter(sprites)
-            target, other = (
-                frames.flatten(1, 2)[which[:, None, None], pixels] / 255
-                for which in (rows, (rows + len(frames) // 2) % len(frames))
+            pixels, target, behind, added = self.windows(sprites, frames, look, rows)
+            other = (
+                frames.roll(len(frames) // 2, 0).flatten(1, 2)[rows[:, None, None], pixels] / 255
             )
-            behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
-            behind = target.where(self._covered(pixels, opacity), behind)
             with_sprites, without = (
                 F.binary_cross_entropy(0.01 + 0.98 * drawn.clamp(0, 1), target, reduction="none")
-                for drawn in (colour + (1 - opacity) * behind, behind)
+                for drawn in (behind + added, behind)
             )
             weight = 1 + 3 * (target != other).any(dim=-1, keepdim=True)
             gained = (weight * (with_sprites - without)).sum(dim=(1, 2, 3))

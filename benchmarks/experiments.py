@@ -45,6 +45,9 @@ UNTRIED: dict[str, tuple[int, ...]] = {
     "riverraid": (51,),
     "video_pinball": (67, 68),
     "yars_revenge": (32, 31),
+    "hero": (27, 31),
+    "pitfall": (97, 105),
+    "venture": (85, 26),
 }
 
 

@@ -139,10 +139,14 @@ def identity(lab: Lab) -> str:
 def untried(lab: Lab) -> str:
     rows = []
     for game, found in experiments.untried(lab).items():
-        units = [found["ram"].get(str(byte), {"r": 0, "name": "none"}) for byte in UNTRIED[game]]
-        cells = [*(f"{unit['r']:.2f}, `{unit['name']}`" for unit in units), "-"][:2]
-        rows.append([game, found["preset"], span([found], "seconds", 0), *cells])
-    return table(["Game", "Preset", "Seconds", "x: r and unit", "y: r and unit"], rows)
+        label = [game, span([found], "seconds", 0)]
+        for axis, byte in zip("xy", map(str, UNTRIED[game]), strict=False):
+            unit, sprite = found["ram"].get(byte), found["ram_while_present"].get(byte)
+            always = unit and "{r:.2f}, `{name}`".format(**unit)
+            present = sprite and "{r:.2f} in {present:.0%}, `{name}`".format(**sprite)
+            rows.append([*label, axis, always or "-", present or "-"])
+            label = ["", ""]
+    return table(["Game", "Seconds", "Axis", "r in all frames", "r while present"], rows)
 
 
 SECTIONS: dict[str, Callable[[Lab], str]] = {

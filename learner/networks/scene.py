@@ -76,18 +76,25 @@ class SceneNetwork(Network):
             """Squared error over that of the frame's own scenery alone, so good sprites make it
             negative. Only their windows need drawing."""
             sprites, parts = self.split(code)
-            pixels, colour, opacity = self.painter(sprites)
-            in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
-            target = F.embedding(in_batch, frames.view(-1, 3)) / 255
-            behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
-            # A pixel that an earlier sprite covers counts as right already. Were it paid for
-            # twice, an absent ball would learn to sit on the paddle.
-            behind = target.where(self._covered(pixels, opacity), behind)
-            added = colour - opacity * behind
+            _, target, behind, added = self.windows(sprites, frames, look, rows)
             gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
             return gained + self.scenery.error(parts, look_errors[rows])
 
         return Observation(code, self.log_variance.expand_as(code), error, self.centre, self.spread)
+
+    def windows(
+        self, sprites: SpriteCode, frames: Frames, look: Tensor, rows: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The pixels of each sprite's window, and there the colour of the frame at its row, that of
+        what lies behind the sprite, and what the sprite adds."""
+        pixels, colour, opacity = self.painter(sprites)
+        in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
+        target = F.embedding(in_batch, frames.view(-1, 3)) / 255
+        behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
+        # A pixel that an earlier sprite covers counts as right already. Were it paid for twice,
+        # an absent ball would learn to sit on the paddle.
+        behind = target.where(self._covered(pixels, opacity), behind)
+        return pixels, target, behind, colour - opacity * behind
 
     def decode(self, code: Code) -> Frames:
         sprites, parts = self.split(code)

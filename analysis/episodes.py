@@ -30,9 +30,9 @@ class Episodes:
                 chosen[shard].append(episode)
                 total += shard.length / len(shard.episodes)
         self.shards = sorted(chosen, key=lambda shard: min(chosen[shard]))
-        self.rows = [np.flatnonzero(np.isin(s.array("episode"), chosen[s])) for s in self.shards]
-        self.row = np.concatenate(self.rows)
-        self.starts = np.cumsum([0, *map(len, self.rows)])
+        self._rows = [np.flatnonzero(np.isin(s.array("episode"), chosen[s])) for s in self.shards]
+        self.row = np.concatenate(self._rows)  # of each frame, in its shard
+        self.starts = np.cumsum([0, *map(len, self._rows)])
 
         first = self.shards[0]
         self.attrs, self.size, self.names = first.attrs, first.size, first.factor_names
@@ -85,10 +85,10 @@ class Episodes:
         return [index[start : start + step] for start in range(0, len(index), step)]
 
     def _column(self, name: str) -> np.ndarray:
-        parts = zip(self.shards, self.rows, strict=True)
+        parts = zip(self.shards, self._rows, strict=True)
         return np.concatenate([shard.array(name)[rows] for shard, rows in parts])
 
     def _pairs(self) -> Iterator[np.ndarray]:
-        for shard, rows, start in zip(self.shards, self.rows, self.starts, strict=False):
+        for shard, rows, start in zip(self.shards, self._rows, self.starts, strict=False):
             pairs = shard.array("pairs")
             yield start + np.searchsorted(rows, pairs[np.isin(pairs[:, 0], rows)])

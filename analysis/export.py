@@ -43,12 +43,11 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
 
 def main(options: Options) -> None:
     check_output("--out", options.out, ".csv")
-    import pandas as pd
-
     path, rows = options.out or options.run / "codes.csv", table(options.run, options.shards)
+    # Most units are whole numbers, which are written in half the time as such.
+    whole = {name: "int32" for name in rows.filter(regex="^unit/") if not (rows[name] % 1).any()}
     with atomic(path) as partial:
-        # Most units are whole numbers, which are written in half the time as such.
-        rows.apply(pd.to_numeric, downcast="integer").to_csv(partial, index=False)
+        rows.astype(whole).to_csv(partial, index=False)
     print(path)
     cli.next_command("analysis.report", *options.arguments)
 

@@ -45,11 +45,7 @@ class Model:
 
     def decode(self, codes: ArrayLike) -> NDArray[np.uint8]:
         """(N, units) -> uint8 (N, H, W, 3)."""
-        codes = np.asarray(codes, np.float32)
-        require(
-            codes.shape[1:] == (self.units,) and np.isfinite(codes).all(),
-            f"codes have shape {codes.shape}; give finite numbers of shape (N, {self.units}).",
-        )
+        codes = self._checked(codes)
 
         def decode(batch: NDArray) -> NDArray:
             frames = self.module.network.decode(self._tensor(batch))
@@ -65,8 +61,9 @@ class Model:
         """The current frames, drawn from the previous code and the gated units of their own."""
         return self.decode(self.mix(self.encode(previous), self.encode(current))[0])
 
-    def mix(self, before: NDArray, after: NDArray) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    def mix(self, before: ArrayLike, after: ArrayLike) -> tuple[NDArray, NDArray[np.int64]]:
         """Two batches of codes -> the codes that `predict` decodes, and what `gates` returns."""
+        before, after = self._checked(before), self._checked(after)
         require(
             len(before) == len(after),
             f"there are {len(before)} previous and {len(after)} current frames; pair them up.",
@@ -86,6 +83,14 @@ class Model:
             torch.default_generator.manual_seed(seed)
             module = GatedAutoencoder(self.module.network.untrained(), self.module.settings)
         return Model(module, self.run, self.device)
+
+    def _checked(self, codes: ArrayLike) -> NDArray[np.float32]:
+        codes = np.asarray(codes, np.float32)
+        require(
+            codes.shape[1:] == (self.units,) and np.isfinite(codes).all(),
+            f"codes have shape {codes.shape}; give finite numbers of shape (N, {self.units}).",
+        )
+        return codes
 
     def _tensor(self, array: NDArray) -> Tensor:
         shareable = array.flags.writeable and array.flags.c_contiguous and min(array.strides) > 0

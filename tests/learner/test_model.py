@@ -31,6 +31,14 @@ def test_numpy_in_and_out_for_any_number_of_frames(model, episode, count):
     assert isinstance(model.module, torch.nn.Module)
 
 
+def test_mixing_is_the_swap_that_training_makes(model, episode):
+    codes = torch.from_numpy(model.encode(episode(100).frames))
+    before, after = codes, codes.flip(0)
+    expected = learner.swap(before, after, model.module.weights(before, after))
+    mixed, _ = model.mix(before.tolist(), after.tolist())
+    assert np.array_equal(mixed, expected) and not np.array_equal(mixed, after)
+
+
 def test_a_code_does_not_depend_on_the_rest_of_the_batch(model, episode):
     frames = episode(100).frames
     alone = np.concatenate([model.encode(frame[None]) for frame in frames])

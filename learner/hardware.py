@@ -1,7 +1,6 @@
 """Fitting training to the machine: the device, threads, precision and `torchrun`."""
 
 import os
-import timeit
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +11,6 @@ import joblib
 import numpy as np
 import torch
 import torch.distributed as dist
-import torch.nn.functional as F
 from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
@@ -63,19 +61,15 @@ def find_device(name: str) -> torch.device:
         raise UserError(f"--device {name} is not available here; use --device cpu.") from error
 
 
-def bfloat16_is_faster(device: torch.device) -> bool:
-    """Timed, since processors without it emulate it, and are then tens of times slower."""
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated, it is up to thirty times slower than float32.
+
+    A trial would answer differently on a busy machine, and one seed would then give two models.
+    """
     if device.type != "cpu":
         return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-
-    def seconds(dtype: torch.dtype) -> float:
-        pictures, kernel = (
-            torch.ones(8, 32, 32, 32, dtype=dtype),
-            torch.ones(32, 32, 4, 4, dtype=dtype),
-        )
-        return min(timeit.repeat(lambda: F.conv2d(pictures, kernel), number=1, repeat=5))
-
-    return 1.5 * seconds(torch.bfloat16) < seconds(torch.float32)
+    # The first asks the processor. The second heeds `ONEDNN_MAX_CPU_ISA=AVX2`.
+    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def compile_if_possible(module: nn.Module) -> None:

@@ -65,7 +65,7 @@ def train(
     if model.network.dense and device.type == "cuda":
         hardware.compile_if_possible(model.network)
     shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
-    low_precision = model.network.dense and hardware.bfloat16_is_faster(device)
+    low_precision = model.network.dense and hardware.has_bfloat16(device)
     batch = math.ceil(settings.batch / model.network.burden)
     if batch < settings.batch and rank == 0:
         stderr.print(f"The scene is busy, so a step takes {batch} pairs; --batch scales that.")

@@ -58,6 +58,20 @@ def test_kills_and_a_broken_checkpoint_end_in_the_weights_of_an_unbroken_run(
     assert same_weights(out, toy_run) and not checkpoints.paths(out)
 
 
+def test_one_seed_gives_one_model_however_long_things_take(command, monkeypatch, toy, tmp_path):
+    """As on a busy machine, convolutions lag: first those in float32, then those in bfloat16."""
+    convolve = torch.nn.functional.conv2d
+    for slow in [torch.float32, torch.bfloat16]:
+
+        def lagging(pictures, *rest, slow=slow, **named):
+            time.sleep(0.05 * (pictures.dtype == slow))
+            return convolve(pictures, *rest, **named)
+
+        monkeypatch.setattr(torch.nn.functional, "conv2d", lagging)
+        command("learner.train", toy, "--preset=conv", "--steps=2", "--out", tmp_path / str(slow))
+    assert same_weights(*tmp_path.glob("torch.*"))
+
+
 def test_two_processes_agree_and_resume(toy, tmp_path):
     (tmp_path / "eager.py").write_text(EAGER)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]

@@ -99,6 +99,12 @@ print(torch.get_num_threads(), *(pool["num_threads"] for pool in threadpoolctl.t
     assert set(python("-c", script).split()) == {"1"}
 
 
+def test_a_processor_held_to_avx2_trains_in_float32(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    script = "from learner.hardware import *; print(has_bfloat16(torch.device('cpu')))"
+    assert python("-c", script) == "False\n"
+
+
 def examples(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 

@@ -1,7 +1,5 @@
 """Sharing cores, and as much of the GPU's path as a processor can check."""
 
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -38,12 +36,6 @@ def test_codes_do_not_depend_on_the_cores(toy_run, episode, request):
     alone = model.encode(frames)
     request.getfixturevalue("three_cores")
     assert model.encode(frames) == pytest.approx(alone, abs=1e-4)
-
-
-def test_a_processor_held_to_avx2_trains_in_float32(monkeypatch):
-    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    script = "from learner.hardware import *; print(has_bfloat16(torch.device('cpu')))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def model_and_batch(preset, folder):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from analysis.options import Subject
 from collect import cli
+from collect.console import next_command
 
 
 @dataclass
@@ -38,7 +39,7 @@ def main(options: Options) -> None:
             f"and {len(result.dropped)} labels of low entropy.\n"
             "The published columns are of another agent's games and of other features."
         )
-    cli.next_command("analysis.report", *options.arguments)
+    next_command("analysis.report", *options.arguments)
 
 
 if __name__ == "__main__":

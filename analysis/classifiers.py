@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from analysis.measures import Rows
-from collect.cli import progress
+from collect.console import progress
 
 EPOCHS, PATIENCE, BATCH, RATE = 100, 15, 64, 3e-4  # AtariARI's
 

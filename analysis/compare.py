@@ -8,6 +8,8 @@ from tyro.conf import Positional
 
 from analysis.options import FRAMES, STILLS, check_output
 from collect import cli
+from collect.console import next_command, progress, stderr
+from collect.errors import require
 
 
 @dataclass
@@ -29,13 +31,13 @@ class Options:
 
 
 def main(options: Options) -> None:
-    cli.require(options.runs, "no run is given; name the folders that learner.train wrote.")
+    require(options.runs, "no run is given; name the folders that learner.train wrote.")
     check_output("--out", options.out, *STILLS)
     from analysis import comparison, figures, tables
     from analysis.study import Study
 
     results, runs = [], list(dict.fromkeys(options.runs))
-    with cli.progress("Scoring runs", len(runs)) as advance:
+    with progress("Scoring runs", len(runs)) as advance:
         for run in runs:
             study = Study.of(run, options.shards, options.frames)
             results.append(comparison.score(study, options.factors))
@@ -47,9 +49,9 @@ def main(options: Options) -> None:
     else:
         tables.show(comparison.tabulate(groups))
     figures.save(comparison.plot(groups), options.out)
-    cli.stderr.print(f"The plot is in {options.out}")
+    stderr.print(f"The plot is in {options.out}")
     best = next(iter(groups.values()))[0].run
-    cli.next_command("analysis.report", best, *filter(None, [options.shards]))
+    next_command("analysis.report", best, *filter(None, [options.shards]))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from analysis import measures, metrics
 from analysis.study import Study
 from analysis.tables import Table, number
-from collect.cli import require
+from collect.errors import require
 
 PLOTTED = {
     "unexplained": "Unexplained variance (lower is better)",

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from collect.cli import progress
+from collect.console import progress
 from collect.shards import MAX_FRAMES, Shard
-from learner.hardware import side_by_side
+from learner.threads import thread_map
 
 STRETCHES = 10  # A lone episode is cut into this many, so that there is something to hold out.
 BATCH_BYTES = 25_000_000
@@ -61,7 +61,7 @@ class Episodes:
             frames[places] = self.shards[owner[places[0]]].rgb(rows[places])
 
         pieces = owner * MAX_FRAMES + rows // (PIECE * self.shards[0].chunk)
-        side_by_side(read, list(pd.Series(pieces).groupby(pieces).indices.values()))
+        thread_map(read, list(pd.Series(pieces).groupby(pieces).indices.values()))
         return frames
 
     def batches(self, what: str) -> Iterator[np.ndarray]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from analysis.options import Subject, check_output
 from collect import cli
+from collect.console import next_command
 from collect.files import atomic
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def main(options: Options) -> None:
     with atomic(path) as partial:
         rows.astype(whole).to_csv(partial, index=False)
     print(path)
-    cli.next_command("analysis.report", *options.arguments)
+    next_command("analysis.report", *options.arguments)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 import learner
 from analysis import classifiers, measures
 from analysis.episodes import Episodes
-from collect.cli import require
+from collect.errors import require
 
 FRAMES = 50_000
 LEAST_ENTROPY = 0.6  # nats

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from collect.cli import require
+from collect.errors import require
 
 FRAMES = 6000
 STILLS = (".png", ".pdf", ".svg")

@@ -13,7 +13,7 @@ from analysis import measures, sweeps, tables
 from analysis.findings import Findings, examine
 from analysis.gates import through_gate
 from analysis.study import Study
-from learner.hardware import side_by_side
+from learner.threads import thread_map
 
 # The pictures' shares of the file, which has to stay under 15 MB whatever the model draws.
 FIGURE_BYTES, SLIDER_BYTES, PLAYBACK_BYTES = 800_000, 4_500_000, 5_000_000
@@ -153,7 +153,7 @@ def _rounded(values: np.ndarray) -> list:
 
 
 def _uris(pictures: np.ndarray, limit: float) -> list[str]:
-    return side_by_side(lambda picture: _uri(Image.fromarray(picture), limit), list(pictures))
+    return thread_map(lambda picture: _uri(Image.fromarray(picture), limit), list(pictures))
 
 
 def _uri(picture: Image.Image, limit: float) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from analysis.options import STILLS, Sampled, check_output
 from collect import cli
+from collect.console import next_command, stderr
 
 
 @dataclass
@@ -24,7 +25,7 @@ def main(options: Options) -> None:
     from analysis.findings import examine
     from analysis.study import Study
 
-    with cli.stderr.status("Probing"):
+    with stderr.status("Probing"):
         study = Study.of(options.run, options.shards, options.frames)
         findings = examine(study)
     if options.json:
@@ -39,8 +40,8 @@ def main(options: Options) -> None:
         figures.animate(study, rows, path)
     else:
         figures.save(figures.figure2(study, rows), path)
-    cli.stderr.print(f"Figure 2 is in {path}")
-    cli.next_command("analysis.report", *options.arguments)
+    stderr.print(f"Figure 2 is in {path}")
+    next_command("analysis.report", *options.arguments)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from analysis.options import Sampled, check_output
 from collect import cli
+from collect.console import next_command, stderr
 from collect.files import atomic
 
 
@@ -22,12 +23,12 @@ def main(options: Options) -> None:
     from analysis.study import Study
 
     path = options.out or options.run / "report.html"
-    with cli.stderr.status("Writing the report"):
+    with stderr.status("Writing the report"):
         page = render(Study.of(options.run, options.shards, options.frames))
     with atomic(path) as partial:
         partial.write_text(page, encoding="utf-8")
     print(path)
-    cli.next_command("webbrowser", path.resolve().as_uri())
+    next_command("webbrowser", path.resolve().as_uri())
 
 
 if __name__ == "__main__":

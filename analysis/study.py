@@ -14,7 +14,7 @@ from analysis.episodes import Episodes
 from analysis.gates import Gates
 from analysis.options import FRAMES
 from analysis.swaps import SwapTest
-from collect.cli import require
+from collect.errors import require
 
 FEWEST_FRAMES = 20
 FRAME_BYTES = 620_000_000  # The sample stays in memory, so large frames make it smaller.

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from learner.gate import Gate, Heads
 from learner.networks.base import Observation
-from learner.networks.scene import SceneNetwork
+from learner.networks.scene.network import SceneNetwork
 from learner.pairs import Pairs
 from learner.settings import PRESETS, Settings
 

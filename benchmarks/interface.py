@@ -12,7 +12,7 @@ from timing import rate
 
 import learner
 from collect.shards import open_folder
-from learner import hardware
+from learner import devices
 from learner.autoencoder import GatedAutoencoder
 from learner.networks.dense import PaperNetwork
 from learner.pairs import Pairs
@@ -82,7 +82,7 @@ def in_bulk(shards: Path, run: Path) -> Iterator[Comparison]:
     yield "`decode`, frames", ours[1], named, theirs[1], ""
     yield "`gates`, pairs", ours[2], named, theirs[2], ""
 
-    with hardware.training_on(torch.device("cpu")):
+    with devices.training_on(torch.device("cpu")):
         stream = pairs.batches(64, pairs.size)
         batches = list(itertools.islice(stream, 8))
         streamed = rate(lambda: next(stream), 64, 8)

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from collect import cli
+from collect.console import stderr
+from collect.errors import require
 from collect.files import atomic
 
 HERE = Path(__file__).resolve().parent
@@ -31,10 +32,10 @@ class Lab:
         """What a Python command prints. It runs on one thread, whatever the number of jobs."""
         kept = self.work / f"{name}.txt"
         if not kept.exists():
-            cli.stderr.print(name)
+            stderr.print(name)
             line, env = [sys.executable, *map(str, command)], os.environ | {"OMP_NUM_THREADS": "1"}
             done = subprocess.run(line, cwd=self.work, env=env, capture_output=True, text=True)
-            cli.require(done.returncode == 0, f"{name} failed: {done.stderr[-2000:]}")
+            require(done.returncode == 0, f"{name} failed: {done.stderr[-2000:]}")
             with atomic(kept) as partial:
                 partial.write_text(done.stdout)
         return kept.read_text()

@@ -16,6 +16,7 @@ from lab import HERE, Lab
 from page import fill, table
 
 from collect import cli
+from collect.errors import require
 
 
 @dataclass
@@ -156,7 +157,7 @@ SECTIONS: dict[str, Callable[[Lab], str]] = {
 
 
 def main(options: Options) -> None:
-    cli.require(set(options.only) <= set(SECTIONS), f"--only takes {', '.join(SECTIONS)}.")
+    require(set(options.only) <= set(SECTIONS), f"--only takes {', '.join(SECTIONS)}.")
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.only or SECTIONS:
         fill(name, SECTIONS[name](Lab(options.work.resolve(), options.jobs)))

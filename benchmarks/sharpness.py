@@ -8,6 +8,7 @@ import numpy as np
 from analysis.options import Sampled
 from analysis.pixels import VISIBLE, Pictures, difference
 from collect import cli
+from collect.errors import require
 
 if TYPE_CHECKING:
     import learner
@@ -38,9 +39,7 @@ def main(options: Sampled) -> None:
     from analysis.study import Study
 
     study = Study.of(options.run, options.shards, options.frames)
-    cli.require(
-        study.episodes.attrs.get("game") == "breakout", f"{options.run} is not a Breakout run."
-    )
+    require(study.episodes.attrs.get("game") == "breakout", f"{options.run} is not a Breakout run.")
     print(json.dumps(sharpness(study.model, study.frames[study.score])))
 
 

@@ -18,6 +18,8 @@ from page import fill, table
 from timing import Cost, timed
 
 from collect import balls, cli
+from collect.console import stderr
+from collect.errors import require
 from collect.shards import open_folder
 
 FEW = 12  # games, or episodes, in the small cases
@@ -58,7 +60,7 @@ class Bench:
         if importlib.util.find_spec("envpool"):
             yield "The same", ours, "EnvPool", collecting.envpool_rate(BASELINE_SECONDS), "1"
         else:
-            cli.stderr.print("EnvPool is left out; `pip install envpool` adds it.")
+            stderr.print("EnvPool is left out; `pip install envpool` adds it.")
 
         # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
         usual = collecting.usual_loop("pong", self.work, BASELINE_SECONDS)
@@ -121,7 +123,7 @@ def figure(value: float) -> str:
 
 
 def main(options: Options) -> None:
-    cli.require(options.games > FEW, f"--games must be above {FEW}.")
+    require(options.games > FEW, f"--games must be above {FEW}.")
     with tempfile.TemporaryDirectory() as name:
         bench = Bench(Path(name), options.games)
         compared = list(bench.collecting())

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import psutil
 
-from collect import cli
+from collect.console import stderr
+from collect.errors import require
 
 TURN_SECONDS = 4
 
@@ -41,9 +42,9 @@ def timed(*command: object, status: int = 0, rival: Callable[[], None] | None = 
                     start += _meanwhile(rival, family)
             time.sleep(min(0.01 + seconds / 100, 0.2))
         said.seek(0)
-        cli.require(process.returncode == status, said.read())
+        require(process.returncode == status, said.read())
     cost = Cost(time.perf_counter() - start, peak / 1e9)
-    cli.stderr.print(*command, cost)
+    stderr.print(*command, cost)
     return cost
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from collect import cli
+from collect.console import next_command, stderr
+from collect.errors import require
 
 MAX_FRAME_SKIP = 60
 
@@ -45,11 +47,11 @@ class AnyGame(Options):
 
 
 def record(typed_game: str, options: Options) -> None:
-    cli.require(options.episodes >= 1, "--episodes must be at least 1.")
-    cli.require(0 <= options.seed < 2**63, "--seed must be 0 or more, and fit in 63 bits.")
-    cli.require(0 <= options.epsilon <= 1, "--epsilon must be from 0 to 1.")
-    cli.require(0 <= options.sticky < 1, "--sticky must be 0 or more, and below 1.")
-    cli.require(
+    require(options.episodes >= 1, "--episodes must be at least 1.")
+    require(0 <= options.seed < 2**63, "--seed must be 0 or more, and fit in 63 bits.")
+    require(0 <= options.epsilon <= 1, "--epsilon must be from 0 to 1.")
+    require(0 <= options.sticky < 1, "--sticky must be 0 or more, and below 1.")
+    require(
         1 <= options.frame_skip <= MAX_FRAME_SKIP,
         f"--frame-skip must be from 1 to {MAX_FRAME_SKIP}.",
     )
@@ -66,14 +68,14 @@ def record(typed_game: str, options: Options) -> None:
     elif options.agent in (None, "random"):
         name, agent = "random", None
         if options.agent is None:
-            cli.stderr.print(f"No DQN ships for {game}, so play is random; --agent takes yours.")
+            stderr.print(f"No DQN ships for {game}, so play is random; --agent takes yours.")
     else:
         name, agent = options.agent, loading.load(options.agent, emulator)
     if agent and options.frame_skip != 4:
-        cli.stderr.print("An agent trained at the usual frame skip of 4 plays worse at another.")
+        stderr.print("An agent trained at the usual frame skip of 4 plays worse at another.")
 
     if agent and not options.epsilon:
-        cli.stderr.print("At --epsilon 0, long stretches of different games will be the same.")
+        stderr.print("At --epsilon 0, long stretches of different games will be the same.")
 
     how = {
         "game": game,
@@ -95,7 +97,7 @@ def record(typed_game: str, options: Options) -> None:
         scheduler=options.scheduler,
     )
     print(f"{options.out}: {options.episodes} games of {game}, {made} of them new")
-    cli.next_command("learner.train", options.out)
+    next_command("learner.train", options.out)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from collect import cli
+from collect.console import next_command
+from collect.errors import require
 
 if TYPE_CHECKING:
     from collect.shards import Episode
@@ -93,9 +95,9 @@ def shard(options: Options, number: int) -> "list[Episode]":
 def main(options: Options) -> None:
     from collect.folder import fill
 
-    cli.require(options.episodes >= 1, "--episodes must be at least 1.")
-    cli.require(2 <= options.frames <= MAX_FRAMES, f"--frames must be from 2 to {MAX_FRAMES:,}.")
-    cli.require(0 <= options.seed < 2**63, "--seed must be from 0 to 2**63 - 1.")
+    require(options.episodes >= 1, "--episodes must be at least 1.")
+    require(2 <= options.frames <= MAX_FRAMES, f"--frames must be from 2 to {MAX_FRAMES:,}.")
+    require(0 <= options.seed < 2**63, "--seed must be from 0 to 2**63 - 1.")
     settings = {name: getattr(options, name) for name in ["balls", "subset", "frames", "seed"]}
     fill(
         options.out,
@@ -106,7 +108,7 @@ def main(options: Options) -> None:
         scheduler=options.scheduler,
     )
     print(f"{options.out}: {options.episodes:,} episodes of {options.frames:,} frames")
-    cli.next_command("learner.train", options.out, *["--heads", "auto"] * options.subset)
+    next_command("learner.train", options.out, *["--heads", "auto"] * options.subset)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from collect import cli
+from collect.console import next_command
+from collect.errors import extra, require
 
 if TYPE_CHECKING:
     from collect.portraits.heads import HeadModel
@@ -69,10 +71,10 @@ def shard(options: Options, number: int) -> "list[Episode]":
 def main(options: Options) -> None:
     from collect.folder import fill
 
-    cli.require(options.episodes >= 1, "--episodes must be at least 1.")
-    cli.require(2 <= options.frames <= MAX_FRAMES, f"--frames must be from 2 to {MAX_FRAMES:,}.")
-    cli.require(0 <= options.seed < 2**63, "--seed must be from 0 to 2**63 - 1.")
-    with cli.extra("faces"):
+    require(options.episodes >= 1, "--episodes must be at least 1.")
+    require(2 <= options.frames <= MAX_FRAMES, f"--frames must be from 2 to {MAX_FRAMES:,}.")
+    require(0 <= options.seed < 2**63, "--seed must be from 0 to 2**63 - 1.")
+    with extra("faces"):
         settings = {"source": "faces", "embreex_version": version("embreex")}
     head_model(options.model)  # a bad file is refused before the folder is made
     if options.model:
@@ -89,7 +91,7 @@ def main(options: Options) -> None:
         scheduler=options.scheduler,
     )
     print(f"{options.out}: {options.episodes:,} people in {options.frames:,} views each")
-    cli.next_command("learner.train", options.out)
+    next_command("learner.train", options.out)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from collect.cli import UserError
+from collect.errors import UserError
 
 PARTIAL = ".partial"
 

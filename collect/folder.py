@@ -11,7 +11,8 @@ import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from collect.cli import progress, require, stderr
+from collect.console import progress, stderr
+from collect.errors import require
 from collect.files import atomic, exclusive
 from collect.shards.folders import faults, shard_paths
 from collect.shards.layout import plain_attrs, stored_attrs

@@ -10,6 +10,8 @@ from rich.table import Table
 from tyro.conf import Positional
 
 from collect import cli
+from collect.console import next_command
+from collect.errors import require
 
 if TYPE_CHECKING:
     from collect.shards import Shard
@@ -38,7 +40,7 @@ def main(options: Options) -> None:
     if shards[0].factor_names:
         console.print(factor_table(shards))
     console.print("Every shard is whole.")
-    cli.next_command("learner.train", options.folder)
+    next_command("learner.train", options.folder)
 
 
 def verified(folder: Path) -> list["Shard"]:
@@ -48,7 +50,7 @@ def verified(folder: Path) -> list["Shard"]:
     from collect.shards.folders import faults, open_folder, shard_paths
 
     found = faults(shard_paths(folder), joblib.cpu_count())
-    cli.require(not found, "\nerror: ".join(map(str, found.values())))
+    require(not found, "\nerror: ".join(map(str, found.values())))
     return open_folder(folder)
 
 

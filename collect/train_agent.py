@@ -8,6 +8,8 @@ from typing import Literal
 from tyro.conf import Positional
 
 from collect import cli
+from collect.console import next_command
+from collect.errors import require
 
 CNN_STEPS = 10_000_000
 
@@ -35,16 +37,16 @@ def main(options: Options) -> None:
     from collect.arcade.lessons import LESSONS
 
     game, ram = resolve(options.game), options.policy == "ram"
-    cli.require(
+    require(
         game in LESSONS or not ram,
         f"--policy ram knows only {', '.join(LESSONS)}; for {game} add --policy cnn.",
     )
     steps = options.steps
     if steps is None:
         steps = LESSONS[game].steps if ram else CNN_STEPS
-    cli.require(steps >= 100, "--steps must be at least 100.")
-    cli.require(options.trials >= 1, "--trials must be at least 1.")
-    cli.require(0 <= options.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}.")
+    require(steps >= 100, "--steps must be at least 100.")
+    require(options.trials >= 1, "--trials must be at least 1.")
+    require(0 <= options.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}.")
     out = options.out or Path("agents") / f"{game}-{options.policy}"
 
     import joblib
@@ -59,7 +61,7 @@ def main(options: Options) -> None:
     with exclusive(out):
         if record.exists():
             found = record.read_text()
-            cli.require(
+            require(
                 found == wanted,
                 f"{out} holds an agent trained with {found}; repeat those or choose another --out.",
             )
@@ -68,7 +70,7 @@ def main(options: Options) -> None:
         model = (training.ram_dqn if ram else training.cnn_dqn)(game, steps, options.seed)
         score = training.train(model, game, steps, options.trials, out)
     print(f"{out / training.BEST}: mean score {score:.1f} in the games that picked it")
-    cli.next_command("collect.atari", game, "--agent", out / training.BEST)
+    next_command("collect.atari", game, "--agent", out / training.BEST)
 
 
 if __name__ == "__main__":

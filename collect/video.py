@@ -10,6 +10,8 @@ import numpy as np
 import tyro
 
 from collect import cli
+from collect.console import next_command, stderr
+from collect.errors import UserError, require
 
 if TYPE_CHECKING:
     from collect.footage.clips import Clip
@@ -61,7 +63,7 @@ def fit(frame: np.ndarray, options: Options, name: Path) -> np.ndarray:
 
     if options.crop:
         left, top, width, height = options.crop
-        cli.require(
+        require(
             0 <= left < left + width <= frame.shape[1] and 0 <= top < top + height <= len(frame),
             f"--crop does not lie within the {_described(frame.shape)} frames of {name}; "
             "give left, top, width and height.",
@@ -98,7 +100,7 @@ class Reader:
             if place == kept[-1]:
                 factors = {n: values[::stride][kept] for n, values in self.labels[index].items()}
                 return [Episode(number, frames, factors=factors)]
-        raise cli.UserError(f"{clip.path} changed while it was being read; run the command again.")
+        raise UserError(f"{clip.path} changed while it was being read; run the command again.")
 
 
 def _common_shape(clips: "list[Clip]", options: Options) -> tuple[int, ...]:
@@ -109,7 +111,7 @@ def _common_shape(clips: "list[Clip]", options: Options) -> tuple[int, ...]:
     }
     first = next(iter(shapes.values()))
     for name, shape in shapes.items():
-        cli.require(
+        require(
             shape == first,
             f"{name} comes to {_described(shape)} but the first frame to {_described(first)}; "
             "--crop to a part that all frames have.",
@@ -135,12 +137,12 @@ def _clips(options: Options) -> "list[Clip]":
 
     clips = [open_clip(path) for path in options.paths]
     for clip in clips:
-        cli.require(
+        require(
             clip.length > options.stride,
             f"{clip.path} has {clip.length} frame(s), no pair at --stride {options.stride}; "
             "give a longer video, or a folder of images.",
         )
-    cli.require(
+    require(
         sum(clip.length for clip in clips) >= MIN_FRAMES * options.stride,
         f"fewer than {MIN_FRAMES} frames at --stride {options.stride} leave none to hold out; "
         "give more video, or a smaller --stride.",
@@ -169,10 +171,10 @@ def main(options: Options) -> None:
     from collect.folder import fill
     from collect.shards import MAX_SIDE
 
-    cli.require(options.paths, "no clip was given; name a video file or a folder of images.")
-    cli.require(options.stride >= 1, "--stride must be at least 1.")
-    cli.require(MIN_SIDE <= options.size <= MAX_SIDE, f"--size must be {MIN_SIDE} to {MAX_SIDE}.")
-    cli.require(
+    require(options.paths, "no clip was given; name a video file or a folder of images.")
+    require(options.stride >= 1, "--stride must be at least 1.")
+    require(MIN_SIDE <= options.size <= MAX_SIDE, f"--size must be {MIN_SIDE} to {MAX_SIDE}.")
+    require(
         len(options.labels) in (0, len(options.paths)),
         f"--labels names {len(options.labels)} file(s) for {len(options.paths)} clip(s); "
         "give one CSV for each clip, in the same order.",
@@ -180,7 +182,7 @@ def main(options: Options) -> None:
     clips = _clips(options)
     digests = [_digest(clip.files) for clip in clips]
     for clip, digest in zip(clips, digests, strict=True):
-        cli.require(
+        require(
             digests.count(digest) == 1,
             f"{clip.path} is given twice, so held-out frames would be trained on; drop one copy.",
         )
@@ -197,8 +199,8 @@ def main(options: Options) -> None:
         f"{options.out}: {sum(len(kept) for _, kept in reader.stretches):,} frames of "
         f"{_described(reader.shape)} in {len(reader.stretches):,} stretches"
     )
-    cli.stderr.print(f"Factors: {', '.join(reader.labels[0]) or 'none'}")
-    cli.next_command("learner.train", options.out)
+    stderr.print(f"Factors: {', '.join(reader.labels[0]) or 'none'}")
+    next_command("learner.train", options.out)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
-from collect.cli import UserError, extra, stderr
+from collect.console import stderr
+from collect.errors import UserError, extra
 
 Result = TypeVar("Result")
 Results = Generator[Result, None, None]

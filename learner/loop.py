@@ -9,15 +9,17 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
-from collect.cli import progress, require, stderr
-from learner import checkpoints, hardware
+from collect.console import progress, stderr
+from collect.errors import require
+from learner import devices
 from learner.autoencoder import GatedAutoencoder
-from learner.checkpoints import Checkpoint
 from learner.gate import top_weight
-from learner.logs import Log
 from learner.networks import NETWORKS
 from learner.pairs import Pairs
-from learner.run import WEIGHTS
+from learner.runs import checkpoints
+from learner.runs.checkpoints import Checkpoint
+from learner.runs.folder import WEIGHTS
+from learner.runs.logs import Log
 from learner.settings import Settings
 
 # Below the first, the noise on a hundred still units drowns the one that moved. Below the
@@ -63,9 +65,9 @@ def train(
     optimiser = make_optimiser(model, settings)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state.moments or {}})
     if model.network.dense and device.type == "cuda":
-        hardware.compile_if_possible(model.network)
+        devices.compile_if_possible(model.network)
     shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
-    low_precision = model.network.dense and hardware.has_bfloat16(device)
+    low_precision = model.network.dense and devices.has_bfloat16(device)
     batch = math.ceil(settings.batch / model.network.burden)
     if batch < settings.batch and rank == 0:
         stderr.print(f"The scene is busy, so a step takes {batch} pairs; --batch scales that.")
@@ -73,7 +75,7 @@ def train(
     with ExitStack() as stack:
         stream = pairs.batches(batch, model.network.size, state.step, rank, ranks)
         stack.enter_context(closing(stream))
-        batches = stack.enter_context(closing(hardware.feed(stream, device)))
+        batches = stack.enter_context(closing(devices.feed(stream, device)))
         if rank == 0:
             log = Log(folder)
             advance = stack.enter_context(progress("Training", settings.steps, state.step))

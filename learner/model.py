@@ -8,13 +8,13 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from collect.cli import require
+from collect.errors import require
 from collect.shards import to_rgb
-from learner import hardware
+from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
-from learner.checkpoints import Checkpoint
 from learner.pairs import resized
-from learner.run import WEIGHTS, Run
+from learner.runs.checkpoints import Checkpoint
+from learner.runs.folder import WEIGHTS, Run
 from learner.settings import Settings
 
 
@@ -107,7 +107,7 @@ class Model:
 
         firsts = range(0, len(inputs), batch)
         if self.device.type == "cpu" and not self.module.network.dense:
-            hardware.side_by_side(fill, firsts)
+            threads.thread_map(fill, firsts)
         else:
             for first in firsts:
                 fill(first)
@@ -123,7 +123,7 @@ def load(path: Path | str, device: str = "auto") -> Model:
     """Open a finished run. Nothing in it is unpickled."""
     run = Run(path)
     require(run.finished, f"{run.path} has not finished; run its learner.train command again.")
-    hardware.settle()
+    threads.limit_threads()
     state = Checkpoint.load(run.path / WEIGHTS, Settings(**run.settings))
     run.seconds = state.seconds
-    return Model(state.model, run, hardware.find_device(device))
+    return Model(state.model, run, devices.find_device(device))

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from collect.cli import require
+from collect.errors import require
 from collect.shards import Shard, to_rgb
-from learner.hardware import side_by_side
+from learner.threads import thread_map
 
 Size = tuple[int, int]
 
@@ -73,7 +73,7 @@ class Pairs:
             first, shard, rows = what
             frames[first : first + len(rows)] = resized(shard.rgb(rows), size)
 
-        side_by_side(read, reads)
+        thread_map(read, reads)
         return frames, np.array(clips)
 
     def batches(

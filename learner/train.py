@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal
 import tyro
 
 from collect import cli
-from collect.cli import require
+from collect.console import next_command, stderr
+from collect.errors import require
 from learner.settings import PRESETS, GateName, NetworkName, Settings
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Options:
 
 def resolve(options: Options, pairs: "Pairs") -> Settings:
     """The preset for these pairs, with the options that were given."""
-    from learner.start.scene import camera_is_still
+    from learner.networks.scene.init.fit import camera_is_still
 
     preset = options.preset
     if preset == "auto" and pairs.source == "faces":
@@ -102,17 +103,17 @@ def main(options: Options) -> None:
 
     import torch
 
-    from learner import hardware, loop
+    from learner import devices, loop
     from learner.pairs import Pairs
-    from learner.run import RECORD, Run, hold_out
+    from learner.runs.folder import RECORD, Run, hold_out
 
-    device = hardware.find_device(options.device)
+    device = devices.find_device(options.device)
     pairs = Pairs(shards, hold_out(shards), options.seed)
     settings = resolve(options, pairs)
     name = f"{options.shards.resolve().name}-{settings.preset}-seed{settings.seed}"
     folder = options.out or Path("runs") / name
 
-    with hardware.training_on(device) as (rank, ranks), ExitStack() as stack:
+    with devices.training_on(device) as (rank, ranks), ExitStack() as stack:
         if rank == 0:
             stack.enter_context(exclusive(folder))
             held = {path.name for path in folder.glob("[!.]*")}
@@ -128,12 +129,12 @@ def main(options: Options) -> None:
         run = Run(folder)
         run.require_same(settings, shards)
         if run.finished:
-            cli.stderr.print(f"{folder} is finished, and stays as it is.")
+            stderr.print(f"{folder} is finished, and stays as it is.")
         else:
             loop.train(folder, pairs, settings, device, rank, ranks)
     if rank == 0:
         print(folder)
-        cli.next_command("analysis.probe", folder)
+        next_command("analysis.probe", folder)
 
 
 if __name__ == "__main__":

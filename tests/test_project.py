@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SHARED = ("collect.shards", "collect.cli", "collect.files")
+SHARED = ("collect.shards", "collect.cli", "collect.console", "collect.errors", "collect.files")
 EMULATOR = ["ale_py", "gymnasium", "stable_baselines3"]
 
 
@@ -101,7 +101,7 @@ print(torch.get_num_threads(), *(pool["num_threads"] for pool in threadpoolctl.t
 
 def test_a_processor_held_to_avx2_trains_in_float32(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    script = "from learner.hardware import *; print(has_bfloat16(torch.device('cpu')))"
+    script = "from learner.devices import *; print(has_bfloat16(torch.device('cpu')))"
     assert python("-c", script) == "False\n"
 
 

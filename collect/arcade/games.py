@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from ale_py import roms
 
-from collect.cli import UserError, require
+from collect.errors import UserError, require
 
 Factor = Callable[[np.ndarray], np.ndarray]
 """From RAM as integers (128, N), so that `ram[57]` is byte 57 of every frame, to (N,) values."""

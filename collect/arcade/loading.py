@@ -13,7 +13,8 @@ import safetensors
 from collect.arcade.agents import Agent, Weights
 from collect.arcade.emulator import Emulator
 from collect.arcade.policy import Policy
-from collect.cli import UserError, require, stderr
+from collect.console import stderr
+from collect.errors import UserError, require
 
 SHIPPED = Path(__file__).with_name("weights")
 MAX_BYTES = 256 * 2**20  # the usual CNN takes 13 MiB

@@ -17,7 +17,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 from collect.arcade.agents import Agent
 from collect.arcade.environment import LessonEnv
 from collect.arcade.playing import Player
-from collect.cli import UserError, progress, stderr
+from collect.console import progress, stderr
+from collect.errors import UserError
 from collect.files import atomic
 
 CHECKPOINT, BEST = "checkpoint.zip", "agent.safetensors"

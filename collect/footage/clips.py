@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from collect import cli
+from collect.console import progress
+from collect.errors import UserError, extra, require
 
-with cli.extra("video"):
+with extra("video"):
     import av
     from natsort import natsorted, ns
 
@@ -32,7 +33,7 @@ class Video:
         self.path, self.files, self.length = path, [path], 0
         self.sizes: dict[tuple[int, int], int] = {}
         self.matrix: np.ndarray = np.eye(2)
-        with cli.progress(f"Checking {path.name}, bytes", path.stat().st_size) as advance:
+        with progress(f"Checking {path.name}, bytes", path.stat().st_size) as advance:
             for frame, _ in self._decode(advance):
                 if not self.length and (shown := frame.side_data.get("DISPLAYMATRIX")):
                     self.matrix = np.frombuffer(bytes(shown), np.int32).reshape(3, 3)[:2, :2]
@@ -57,12 +58,12 @@ class Video:
         try:
             # An absolute path, so that a name with a colon is not taken for an address.
             with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
-                cli.require(container.streams.video, f"{self.path} has no pictures; give a video.")
+                require(container.streams.video, f"{self.path} has no pictures; give a video.")
                 stream = container.streams.video[0]
                 stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
                 stream.thread_type = "AUTO"
                 for packet in container.demux(stream):
-                    cli.require(
+                    require(
                         not packet.is_corrupt,
                         f"{self.path} is cut short or damaged; copy or export it again.",
                     )
@@ -70,7 +71,7 @@ class Video:
                     for frame in packet.decode():
                         yield frame, float(stream.sample_aspect_ratio or 1)
         except av.FFmpegError as error:
-            raise cli.UserError(
+            raise UserError(
                 f"{self.path} cannot be read as a video ({error.strerror}); "
                 "copy or export it again."
             ) from error
@@ -83,7 +84,7 @@ class Images:
         self.path = path
         images = (file for file in path.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
         self.files = natsorted(sorted(images), key=lambda file: file.stem, alg=ns.IGNORECASE)
-        cli.require(
+        require(
             self.files,
             f"{path} holds no PNG, JPEG, TIFF or like images; "
             "name the folder that has them, or the video files themselves.",
@@ -91,7 +92,7 @@ class Images:
         self.length = len(self.files)
         self.sizes: dict[tuple[int, int], int] = {}
         brightest = 0.0
-        with cli.progress(f"Checking {path.name}", self.length) as advance:
+        with progress(f"Checking {path.name}", self.length) as advance:
             for number, file in enumerate(self.files):
                 image = _upright(file)
                 self.sizes.setdefault(image.size, number)
@@ -119,7 +120,7 @@ Clip = Video | Images
 
 
 def open_clip(path: Path) -> Clip:
-    cli.require(path.exists(), f"{path} does not exist; give a video file or a folder of images.")
+    require(path.exists(), f"{path} does not exist; give a video file or a folder of images.")
     return Images(path) if path.is_dir() else Video(path)
 
 
@@ -135,6 +136,6 @@ def _upright(file: Path) -> Image.Image:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
             return ImageOps.exif_transpose(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise cli.UserError(
+        raise UserError(
             f"{file} cannot be read as an image ({error}); replace it or move it away."
         ) from error

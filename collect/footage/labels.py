@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from collect import cli
+from collect.console import stderr
+from collect.errors import UserError, extra, require
 
-with cli.extra("video"):
+with extra("video"):
     from bs4 import UnicodeDammit
 
 MAX_BYTES = 100_000_000
@@ -49,17 +50,17 @@ def read(path: Path, length: int, files: Sequence[Path] = ()) -> dict[str, np.nd
         if files and (role in FILE_COLUMNS or (role in FRAME_COLUMNS and not numeric)):
             frames = _frames_by_file(path, cells, files)
         elif name and not numeric:
-            cli.stderr.print(f"Leaving out column {name!r} of {path}, which has no numbers.")
+            stderr.print(f"Leaving out column {name!r} of {path}, which has no numbers.")
         elif role in FRAME_COLUMNS:
             frames = _frames_by_number(path, cells, _numbers(path, name, cells, mark), length)
         elif name:
             columns[name] = _numbers(path, name, cells, mark)
-    cli.require(columns, f"{path} has no column of numbers under a name; add one for each factor.")
+    require(columns, f"{path} has no column of numbers under a name; add one for each factor.")
 
     if frames is None:
         # An empty row is a frame without labels, or only spacing: the count of frames tells which.
         rows = filled if len(filled) == length else body
-        cli.require(
+        require(
             len(rows) == length,
             f"{path} has {len(filled)} rows of labels for {length} frames; "
             "give every frame a row, or add a `frame` column that counts from 0.",
@@ -67,7 +68,7 @@ def read(path: Path, length: int, files: Sequence[Path] = ()) -> dict[str, np.nd
         frames = [number for number, row in enumerate(rows) if any(row.cells)]
     lines: dict[int, int] = {}
     for frame, row in zip(frames, filled, strict=True):
-        cli.require(
+        require(
             lines.setdefault(frame, row.line) == row.line,
             f"{path} labels one frame on lines {lines[frame]} and {row.line}; keep one of them.",
         )
@@ -78,10 +79,10 @@ def read(path: Path, length: int, files: Sequence[Path] = ()) -> dict[str, np.nd
 
 def _rows(path: Path) -> tuple[list[Row], str]:
     """The rows, and the delimiter that splits them."""
-    cli.require(path.is_file(), f"{path} is not a file; give --labels a CSV.")
-    cli.require(path.stat().st_size <= MAX_BYTES, f"{path} is over 100 MB; drop some columns.")
+    require(path.is_file(), f"{path} is not a file; give --labels a CSV.")
+    require(path.stat().st_size <= MAX_BYTES, f"{path} is over 100 MB; drop some columns.")
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    cli.require("\0" not in text, f"{path} is not text; save the sheet as CSV.")
+    require("\0" not in text, f"{path} is not text; save the sheet as CSV.")
     lines = [line for line in text.splitlines() if line.strip()]
     # The comma comes last, as it also turns up inside the numbers of the other kinds.
     delimiter = next((d for d in "\t;|" if 2 * sum(d in line for line in lines) > len(lines)), ",")
@@ -89,7 +90,7 @@ def _rows(path: Path) -> tuple[list[Row], str]:
     try:
         return [Row(reader.line_num, list(map(_tidy, cells))) for cells in reader], delimiter
     except csv.Error as error:
-        raise cli.UserError(f"{path}, line {reader.line_num}: {error}; save it as CSV.") from error
+        raise UserError(f"{path}, line {reader.line_num}: {error}; save it as CSV.") from error
 
 
 def _tidy(cell: str) -> str:
@@ -105,16 +106,16 @@ def _table(path: Path, rows: list[Row]) -> tuple[list[str], list[Row]]:
     worded = [row for row in rows if filled(row) and not any(map(_is_number, row.cells))]
     header = max(worded, key=filled, default=None)
     if header is None or any(filled(row) >= filled(header) for row in rows[: rows.index(header)]):
-        raise cli.UserError(f"{path} has no header; name its columns in the first row.")
+        raise UserError(f"{path} has no header; name its columns in the first row.")
     # HDF5 would take a slash for a folder.
     names = [name.replace("/", "_").strip(".") for name in header.cells]
     for name in filter(None, names):
-        cli.require(names.count(name) == 1, f"{path} has two columns {name!r}; rename one.")
+        require(names.count(name) == 1, f"{path} has two columns {name!r}; rename one.")
 
     width = max(index for index, name in enumerate(header.cells, 1) if name)
     body = rows[rows.index(header) + 1 :]
     for row in body:
-        cli.require(
+        require(
             not any(row.cells[width:]),
             f"{path}, line {row.line} has more cells than its header has names; "
             "name every column, and write decimals with a point.",
@@ -140,7 +141,7 @@ def _decimal_mark(path: Path, rows: list[Row], delimiter: str) -> str:
                 return marks[0]
             if marks and ("," in cell or ("." in cell and delimiter == ";")):
                 doubtful = doubtful or f"line {row.line}: {cell}"
-    cli.require(
+    require(
         not doubtful,
         f"{path}, {doubtful} may have decimals or thousands; "
         "save it with commas between cells, decimal points and no thousands separators.",
@@ -157,7 +158,7 @@ def _numbers(path: Path, name: str, cells: dict[int, str], mark: str) -> np.ndar
             value = float(re.sub(rf"[^-+\de{mark}]", "", plain).replace(",", "."))
             if np.isfinite(value):
                 return value / 100 if "%" in plain else value
-        raise cli.UserError(
+        raise UserError(
             f"{path}, line {line}: {cell!r} in column {name!r} is not a number like "
             f"12{mark}5; mend it, or leave the cell empty."
         )
@@ -170,7 +171,7 @@ def _frames_by_number(
 ) -> list[int]:
     first = int(numbers.min() >= 1 and numbers.max() == length)  # only a count from 1 gets so far
     for (line, cell), number in zip(cells.items(), numbers - first, strict=True):
-        cli.require(
+        require(
             0 <= number < length and number.is_integer(),
             f"{path}, line {line}: the clip has no frame {cell!r}; "
             f"number its frames from 0 to {length - 1}.",
@@ -182,7 +183,7 @@ def _frames_by_file(path: Path, cells: dict[int, str], files: Sequence[Path]) ->
     known = {_tidy(n): frame for frame, file in enumerate(files) for n in (file.stem, file.name)}
     names = {line: PureWindowsPath(cell).name for line, cell in cells.items()}  # splits at / and \
     for line, name in names.items():
-        cli.require(
+        require(
             name in known,
             f"{path}, line {line}: {files[0].parent} has no image {name!r}; mend or drop that row.",
         )

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from collect import cli
+from collect.errors import UserError, require
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 # Far above the 199 modes of some 50,000 vertices that a Basel model has.
@@ -51,7 +51,7 @@ class HeadModel:
 @cache
 def basel(path: Path) -> HeadModel:
     """Read a Basel Face Model: 2009 as MATLAB, 2017 or 2019 as HDF5."""
-    cli.require(path.is_file(), f"{path} is not a file; give --model a Basel .mat or .h5 file.")
+    require(path.is_file(), f"{path} is not a file; give --model a Basel .mat or .h5 file.")
     try:
         shape, colour, triangles = _basel_2017(path) if h5py.is_hdf5(path) else _basel_2009(path)
         if shape.mean.shape != colour.mean.shape:
@@ -59,7 +59,7 @@ def basel(path: Path) -> HeadModel:
         if triangles.shape[1] != 3 or triangles.min() < 0 or triangles.max() >= len(shape.mean):
             raise ValueError("its triangles do not fit its vertices")
     except (KeyError, IndexError, ValueError, OSError, MatReadError) as error:
-        raise cli.UserError(
+        raise UserError(
             f"{path} is not a whole Basel Face Model ({error}); "
             "give --model the 2009 .mat file, or the 2017 or 2019 .h5 file."
         ) from error

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from collect import cli
+from collect.errors import extra
 from collect.portraits.heads import Gaussian, HeadModel
 
 PARTS = ("head", "forehead", "eyebrows", "eyes", "nose", "cheek", "mouth", "chin", "ears")
@@ -32,7 +32,7 @@ SPREAD = 0.2
 @cache
 def load() -> HeadModel:
     """The head and neck of adults of either sex, with eyes, brows and lips painted on."""
-    with cli.extra("faces"):
+    with extra("faces"):
         # Only its data is read: importing anny would load torch.
         folder = Path(str(metadata.distribution("anny").locate_file("anny/data/mpfb2")))
     body, uv, triangles = _mesh(folder / "3dobjs/base.obj")

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from scipy.spatial.transform import Rotation
 
-from collect import cli
+from collect.errors import extra
 from collect.portraits.heads import Head
 
 SIZE = 150
@@ -21,7 +21,7 @@ class Portrait:
     """One head before an orthographic camera, scaled to stay in the frame however it turns."""
 
     def __init__(self, head: Head) -> None:
-        with cli.extra("faces"):
+        with extra("faces"):
             from embreex.mesh_construction import TriangleMesh
             from embreex.rtcore_scene import EmbreeScene
 

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from collect.cli import UserError, progress, require
+from collect.console import progress
+from collect.errors import UserError, require
 from collect.shards.reading import Shard
 from collect.workers import results
 

@@ -8,7 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from collect.cli import UserError, require
+from collect.errors import UserError, require
 
 FORMAT_VERSION = 1
 

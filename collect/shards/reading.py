@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 from isal import igzip_lib
 
-from collect.cli import UserError, require
+from collect.errors import UserError, require
 from collect.shards.colours import to_rgb
 from collect.shards.layout import (
     check_version,

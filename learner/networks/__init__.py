@@ -3,7 +3,7 @@
 from learner.networks.aligned import AlignedNetwork
 from learner.networks.base import Network
 from learner.networks.dense import ConvNetwork, PaperNetwork
-from learner.networks.scene import SceneNetwork
+from learner.networks.scene.network import SceneNetwork
 
 NETWORKS: dict[str, type[Network]] = {
     "scene": SceneNetwork,

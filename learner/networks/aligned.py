@@ -91,7 +91,7 @@ class AlignedNetwork(DenseNetwork):
 
     @classmethod
     def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        from learner.start.poses import fit_poses  # loading a run needs none of it
+        from learner.networks.poses import fit_poses  # loading a run needs none of it
 
         height, width = (max(side, 2) for side in pairs.size_within(SIDE))
         pose, poses = fit_poses(pairs, (height // 2, width // 2))

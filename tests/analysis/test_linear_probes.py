@@ -6,7 +6,7 @@ import torch
 
 from analysis import classifiers, linear_probes
 from analysis.episodes import Episodes
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.shards import Episode, open_folder, write
 
 

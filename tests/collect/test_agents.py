@@ -26,7 +26,7 @@ from collect.arcade.emulator import Emulator, emulator_for
 from collect.arcade.environment import LessonEnv
 from collect.arcade.lessons import LESSONS
 from collect.arcade.policy import Policy
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.shards import open_folder
 
 

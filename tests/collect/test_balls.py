@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from collect import balls
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.shards import open_folder
 
 

@@ -8,7 +8,7 @@ from scipy.io import savemat
 from scipy.spatial import ConvexHull
 
 from collect import faces
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.portraits import heads, makehuman
 from collect.portraits.render import Portrait
 from collect.shards import open_folder

@@ -15,7 +15,7 @@ from collect.arcade import games, loading
 from collect.arcade.agents import Agent
 from collect.arcade.emulator import Emulator
 from collect.arcade.playing import Player
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.shards import open_folder
 
 SAMPLE = Path(__file__).parents[2] / "data" / "shard-000000.h5"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_equal
 
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.footage import labels
 
 CLEAN = "x,durée\n1.5,-2\n,1200\n0.125,3\n"

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collect import shards
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.shards import Episode, Shard, open_folder
 from collect.shards.folders import faults
 

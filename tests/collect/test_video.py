@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from collect import balls, video
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.footage.clips import open_clip
 from collect.shards import open_folder
 

@@ -7,7 +7,7 @@ import torch
 
 import learner
 from collect import shards
-from learner import hardware
+from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
 from learner.networks import NETWORKS
 from learner.pairs import Pairs
@@ -23,7 +23,7 @@ def three_cores():
 
 
 def test_work_side_by_side_keeps_its_order_and_leaves_the_threads_as_they_were(three_cores):
-    done = hardware.side_by_side(lambda item: (item, torch.get_num_threads()), range(20))
+    done = threads.thread_map(lambda item: (item, torch.get_num_threads()), range(20))
     assert done == [(item, 1) for item in range(20)]
     later = threading.Thread(target=lambda: done.append(torch.get_num_threads()))
     later.start()
@@ -54,8 +54,8 @@ def loss(model, frames):
 @pytest.mark.filterwarnings("ignore:Graph is not fully connected")  # the toy has no poses
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
-    monkeypatch.setattr("learner.start.poses.STEPS", 5)
-    monkeypatch.setattr("learner.start.teaching.LESSONS", 5)
+    monkeypatch.setattr("learner.networks.poses.STEPS", 5)
+    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
     model, frames = model_and_batch(preset, toy)
     expected, code = loss(model, frames), model.network.observe(frames).code.detach()
     with torch.device("meta"):  # the default is now another device, as the CPU is beside a GPU
@@ -77,7 +77,7 @@ def test_compiling_keeps_the_loss_and_the_names_of_the_weights(toy, has_compiler
     expected, names = loss(model, frames), list(model.state_dict())
     torch.compiler.reset()
     with torch._dynamo.config.patch(suppress_errors=False):
-        hardware.compile_if_possible(model.network)
+        devices.compile_if_possible(model.network)
         with torch.compiler.set_stance(force_backend=backend):
             assert loss(model, frames) == pytest.approx(expected)
     assert graphs and list(model.state_dict()) == names

@@ -106,7 +106,7 @@ def test_training_is_blind_to_factors(command, tmp_path, episode):
 def test_every_preset_lowers_its_loss_and_loads(
     command, monkeypatch, toy, tmp_path, episode, preset
 ):
-    monkeypatch.setattr("learner.start.poses.STEPS", 20)
+    monkeypatch.setattr("learner.networks.poses.STEPS", 20)
     command(
         "learner.train", toy, "--preset", preset, "--steps", 12, "--batch", 2, "--out", tmp_path
     )

@@ -10,8 +10,8 @@ import torch
 
 import learner
 from collect import shards
-from collect.cli import UserError
-from learner.run import hold_out
+from collect.errors import UserError
+from learner.runs.folder import hold_out
 
 DATA = Path(__file__).parents[2] / "data"
 

@@ -6,10 +6,10 @@ import torch
 from scipy import ndimage
 
 from collect import shards
-from learner.networks.scene import SceneNetwork
+from learner.networks.scene.init.blobs import find_blobs
+from learner.networks.scene.init.fit import fit_scene
+from learner.networks.scene.network import SceneNetwork
 from learner.pairs import Pairs
-from learner.start.blobs import find_blobs
-from learner.start.scene import fit_scene
 
 LENGTH, GREEN = 600, (90, 190, 90)
 
@@ -71,14 +71,14 @@ def test_the_largest_sprites_give_way_when_there_are_too_many(monkeypatch, tmp_p
         frame[30:33, x : x + 3] = GREEN
         return x
 
-    monkeypatch.setattr("learner.start.movers.MOST_PAINTED", 400)
+    monkeypatch.setattr("learner.networks.scene.init.movers.MOST_PAINTED", 400)
     codes, x = started(large_and_small, tmp_path)
     assert np.abs(codes[:, 0] - 1 - x).max() < 1
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
 def test_balls_that_touch_make_no_further_sprite(command, monkeypatch, tmp_path, count):
-    monkeypatch.setattr("learner.start.teaching.LESSONS", 1)
+    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 1)
     command("collect.balls", "--balls", count, "--episodes=20", "--workers=1", "--out", tmp_path)
     assert fit_scene(SceneNetwork, Pairs(shards.open_folder(tmp_path), [], 0)).sprites == count
 

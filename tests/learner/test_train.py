@@ -14,7 +14,8 @@ import torch
 import learner
 from collect import shards
 from collect.files import exclusive
-from learner import checkpoints, logs, objective
+from learner import objective
+from learner.runs import checkpoints, logs
 
 # The real command, but saving at every step, and with each rank's weights kept for the test.
 EAGER = """
@@ -129,7 +130,7 @@ def test_a_log_that_cannot_be_written_is_named(refusal, monkeypatch, toy, tmp_pa
     def full(self, record):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("learner.logs.RecordWriter.write", full)
+    monkeypatch.setattr("learner.runs.logs.RecordWriter.write", full)
     message = refusal("learner.train", toy, "--preset=conv", "--batch=2", "--out", tmp_path)
     assert f"cannot write {tmp_path / 'logs'}" in message and "No space left" in message
 
@@ -152,8 +153,8 @@ def test_a_busy_scene_takes_smaller_batches(command, monkeypatch, toy, tmp_path)
         return objective.gated(seen, *others)
 
     monkeypatch.setitem(objective.OBJECTIVES, "gated", counting)
-    monkeypatch.setattr("learner.networks.scene.AFFORDABLE", 200)
-    monkeypatch.setattr("learner.start.teaching.LESSONS", 5)
+    monkeypatch.setattr("learner.networks.scene.network.AFFORDABLE", 200)
+    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
     said = command("learner.train", toy, "--steps=2", "--out", tmp_path).err
     assert sizes == [16, 16] and "a step takes 16 pairs" in said
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from learner.gate import Code
 from learner.networks.base import Frames, Network, Observation
-from learner.networks.scenery import Scenery
-from learner.networks.sprites import Detector, Painter, SpriteCode
+from learner.networks.scene.scenery import Scenery
+from learner.networks.scene.sprites import Detector, Painter, SpriteCode
 from learner.pairs import Pairs
 from learner.settings import Settings
 
@@ -55,7 +55,7 @@ class SceneNetwork(Network):
 
     @classmethod
     def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        from learner.start.scene import fit_scene  # loading a run needs none of it
+        from learner.networks.scene.init.fit import fit_scene  # loading a run needs none of it
 
         return fit_scene(cls, pairs)
 

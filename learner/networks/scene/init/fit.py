@@ -12,15 +12,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from collect.cli import require
-from learner.hardware import side_by_side
-from learner.networks.scene import SceneNetwork
-from learner.networks.scenery import Scenery
+from collect.errors import require
+from learner.networks.scene.init.blobs import differs, find_blobs
+from learner.networks.scene.init.movers import Sprite, find_sprites, owners_of, window_for
+from learner.networks.scene.init.parts import Part, find_parts
+from learner.networks.scene.init.teaching import (
+    choose_resting_places,
+    copy_pictures,
+    teach_detector,
+)
+from learner.networks.scene.network import SceneNetwork
+from learner.networks.scene.scenery import Scenery
 from learner.pairs import Pairs
-from learner.start.blobs import differs, find_blobs
-from learner.start.movers import Sprite, find_sprites, owners_of, window_for
-from learner.start.parts import Part, find_parts
-from learner.start.teaching import choose_resting_places, copy_pictures, teach_detector
+from learner.threads import thread_map
 
 Scene = TypeVar("Scene", bound=SceneNetwork)
 
@@ -51,7 +55,7 @@ def fit_scene(network: type[Scene], pairs: Pairs) -> Scene:
         copy_pictures(scene, sprites, frames, owners)
         teach_detector(scene.detector, sprites, frames, strange, owners)
     encode = torch.no_grad()(lambda some: scene.observe(some).code)
-    codes = torch.cat(side_by_side(encode, torch.from_numpy(frames).split(CHUNK)))
+    codes = torch.cat(thread_map(encode, torch.from_numpy(frames).split(CHUNK)))
     scene.centre, scene.spread = codes.mean(dim=0), codes.std(dim=0).clamp(min=0.1)
     choose_resting_places(scene.detector, scene.split(codes)[0])
     return scene
@@ -98,7 +102,7 @@ def _look(
         strange[first : first + CHUNK] = mark(frames[first : first + CHUNK])
         return [find_blobs(row, frames[row], strange[row], labels[row]) for row in rows]
 
-    found = side_by_side(blobs, range(0, len(frames), CHUNK))
+    found = thread_map(blobs, range(0, len(frames), CHUNK))
     sprites = find_sprites(list(chain.from_iterable(found)))
     return strange, sprites, owners_of(sprites, labels)
 

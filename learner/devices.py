@@ -1,54 +1,18 @@
-"""Fitting training to the machine: the device, threads, precision and `torchrun`."""
+"""Fitting training to the device: precision, compiling, feeding it, and `torchrun`."""
 
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import cv2
-import joblib
 import numpy as np
 import torch
 import torch.distributed as dist
-from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
-from collect.cli import UserError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-MOST_THREADS = 8  # side by side; each holds a batch in memory, and all share Python's lock
-
-
-def settle() -> None:
-    """Fit this process to the machine, for training or for using a model."""
-    # torch and BLAS count the host's cores; a container may be allowed fewer.
-    cores = joblib.cpu_count()
-    torch.set_num_threads(min(torch.get_num_threads(), cores))
-    for pool in ThreadpoolController().lib_controllers:
-        pool.set_num_threads(min(pool.num_threads, cores))
-    # Having freed a block this large, glibc keeps smaller ones for reuse. Otherwise it asks the
-    # system for every batch's memory anew, which takes longer than the work on it.
-    np.empty(31 * 2**20, np.uint8)
-
-
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` for each item, an item to a core. Small operations gain little from sharing cores."""
-    cores = torch.get_num_threads()
-    if min(cores, len(items)) <= 1:
-        return [work(item) for item in items]
-    try:
-        with ThreadPoolExecutor(min(cores, MOST_THREADS), initializer=_keep_to_one_core) as pool:
-            return list(pool.map(work, items))
-    finally:
-        torch.set_num_threads(cores)  # which later threads would else inherit as 1
-
-
-def _keep_to_one_core() -> None:
-    torch.get_num_threads()  # a thread's first call resets its count
-    torch.set_num_threads(1)
+from collect.errors import UserError
+from learner.threads import limit_threads
 
 
 def find_device(name: str) -> torch.device:
@@ -100,7 +64,7 @@ def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tenso
 @contextmanager
 def training_on(device: torch.device) -> Iterator[tuple[int, int]]:
     """Set this process up to train. Yields its rank and the number of processes."""
-    settle()
+    limit_threads()
     cv2.setNumThreads(0)  # frames are too small to share out, and its idle threads spin
     torch.set_flush_denormal(True)
     # On the CPU, a resumed run must end with the weights of an unbroken one.

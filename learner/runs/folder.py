@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from collect.cli import UserError, require
+from collect.errors import UserError, require
 from collect.files import atomic
 from collect.shards import Shard, open_folder
-from learner import logs
+from learner.runs import logs
 from learner.settings import Settings
 
 FORMAT_VERSION = 1

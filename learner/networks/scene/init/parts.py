@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from learner.start.blobs import differs
+from learner.networks.scene.init.blobs import differs
 
 MOST_LOOKS = 24  # a region with more looks than this is several parts
 MOST_PARTS = 256

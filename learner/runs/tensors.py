@@ -9,7 +9,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-from collect.cli import UserError
+from collect.errors import UserError
 from collect.files import atomic
 
 

@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
-from learner.networks.scene import SceneNetwork
-from learner.networks.sprites import OPACITY_GAIN, Detector, SpriteCode
-from learner.start.movers import RAREST_KIND, Sprite, commonest
+from learner.networks.scene.init.movers import RAREST_KIND, Sprite, commonest
+from learner.networks.scene.network import SceneNetwork
+from learner.networks.scene.sprites import OPACITY_GAIN, Detector, SpriteCode
 
 LESSONS = 400  # steps
 

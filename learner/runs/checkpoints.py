@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
-from collect.cli import UserError, stderr
-from learner import tensors
+from collect.console import stderr
+from collect.errors import UserError
 from learner.autoencoder import GatedAutoencoder
 from learner.networks import NETWORKS
+from learner.runs import tensors
 from learner.settings import Settings
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from learner.networks.scenery import TOLERANCE
+from learner.networks.scene.scenery import TOLERANCE
 
 LARGEST = 64  # pixels on a side; a larger blob is scenery
 MOST_BLOBS = 100  # per frame, the largest; following them takes time as their square

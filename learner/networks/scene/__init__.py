@@ -1,0 +1,1 @@
+"""The sprite tracker: sprites in front of scenery, for a camera that stands still."""

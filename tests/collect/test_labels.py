@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from collect.errors import UserError
-from collect.footage import labels
+from collect.video import labels
 
 CLEAN = "x,durée\n1.5,-2\n,1200\n0.125,3\n"
 VALUES = {"x": [1.5, np.nan, 0.125], "durée": [-2, 1200, 3]}

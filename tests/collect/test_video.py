@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from collect import balls, video
+from collect import balls
 from collect.errors import UserError
-from collect.footage.clips import open_clip
 from collect.shards import open_folder
+from collect.video import command as video
+from collect.video.clips import open_clip
 
 # Odd sides, and no symmetry.
 PICTURE = np.add.outer(3 * np.arange(21), 5 * np.arange(33)).astype(np.uint8)

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tyro
 
-from collect import cli
 from collect.console import next_command, stderr
 from collect.errors import UserError, require
 
 if TYPE_CHECKING:
-    from collect.footage.clips import Clip
     from collect.shards import Episode
+    from collect.video.clips import Clip
 
 MIN_SIDE = 16
 MIN_FRAMES = 9  # three stretches: to train on, to pick units on, and to score them on
@@ -133,7 +132,7 @@ def _digest(files: list[Path]) -> str:
 
 
 def _clips(options: Options) -> "list[Clip]":
-    from collect.footage.clips import open_clip
+    from collect.video.clips import open_clip
 
     clips = [open_clip(path) for path in options.paths]
     for clip in clips:
@@ -152,7 +151,7 @@ def _clips(options: Options) -> "list[Clip]":
 
 def _labels(options: Options, clips: "list[Clip]") -> list[dict[str, np.ndarray]]:
     """Each clip's factors, a value for every frame of the original."""
-    from collect.footage import labels
+    from collect.video import labels
 
     if not options.labels:
         return [{} for _ in clips]
@@ -201,7 +200,3 @@ def main(options: Options) -> None:
     )
     stderr.print(f"Factors: {', '.join(reader.labels[0]) or 'none'}")
     next_command("learner.train", options.out)
-
-
-if __name__ == "__main__":
-    cli.run(Options, main)

@@ -1,1 +1,0 @@
-"""What `collect.video` reads: clips, and their labels."""

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from collect import cli
 from collect.console import next_command
-from collect.errors import require
+from collect.simulation import Simulation
 
 if TYPE_CHECKING:
     from collect.shards import Episode
@@ -21,29 +20,16 @@ COLOURS = np.array([(255, 70, 50), (50, 140, 255), (70, 230, 70), (255, 255, 255
 SPEEDS = (1.0, 3.0)
 # Straight on, and then the ways to bounce.
 TURNS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1)])
-MAX_FRAMES = 10_000
 
 
-@dataclass(frozen=True)
-class Options:
+@dataclass(frozen=True, kw_only=True)
+class Options(Simulation):
     """Simulate bouncing balls, and write their frames and positions as shards."""
 
-    out: Path = Path("shards")
-    """The folder to fill."""
     balls: Literal[1, 2, 3, 4] = 2
     """How many balls: red, blue, green, white."""
     subset: bool = False
     """Move only a random subset of the balls in each pair, for `learner.train --heads auto`."""
-    episodes: int = 500
-    """How many episodes, each with new starting places and speeds."""
-    frames: int = 100
-    """Frames in an episode."""
-    seed: int = 0
-    """An episode depends only on this and its number."""
-    workers: int | None = None
-    """How many processes; by default one for each core."""
-    scheduler: str | None = None
-    """The address of a Dask scheduler, to collect on its workers."""
 
 
 def simulate(rng: np.random.Generator, balls: int, frames: int, subset: bool) -> np.ndarray:
@@ -93,20 +79,9 @@ def shard(options: Options, number: int) -> "list[Episode]":
 
 
 def main(options: Options) -> None:
-    from collect.folder import fill
-
-    require(options.episodes >= 1, "--episodes must be at least 1.")
-    require(2 <= options.frames <= MAX_FRAMES, f"--frames must be from 2 to {MAX_FRAMES:,}.")
-    require(0 <= options.seed < 2**63, "--seed must be from 0 to 2**63 - 1.")
-    settings = {name: getattr(options, name) for name in ["balls", "subset", "frames", "seed"]}
-    fill(
-        options.out,
-        {"source": "balls", **settings},
-        options.episodes,
-        partial(shard, options),
-        workers=options.workers,
-        scheduler=options.scheduler,
-    )
+    options.check()
+    settings = {"source": "balls", "balls": options.balls, "subset": options.subset}
+    options.fill(settings, partial(shard, options))
     print(f"{options.out}: {options.episodes:,} episodes of {options.frames:,} frames")
     next_command("learner.train", options.out, *["--heads", "auto"] * options.subset)
 

@@ -21,7 +21,7 @@ STYLE = (tyro.conf.PositionalMetavarFromFieldName, tyro.conf.DisallowNone)
 def run(options: type[Options], main: Callable[[Options], None]) -> None:
     """Read the dataclass `options` from the command line and give it to `main`."""
     module = sys.modules["__main__"].__spec__
-    name = f"python -m {module.name}" if module else None
+    name = f"python -m {module.name.removesuffix('.__main__')}" if module else None
     try:
         with mistakes.on_parse_error(partial(_refuse, options)):
             given = tyro.cli(options, prog=name, config=STYLE)

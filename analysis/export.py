@@ -28,7 +28,7 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
     import pandas as pd
 
     import learner
-    from analysis.episodes import Episodes
+    from analysis.inputs.episodes import Episodes
 
     model = learner.load(run)
     episodes = Episodes(model.run.unseen(shards), limit=math.inf)

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from analysis import measures, metrics
-from analysis.gates import Match
-from analysis.presence import Position, positions
-from analysis.readers.sprites import SpriteReader
+from analysis.measures.gates import Match
+from analysis.measures.presence import Position, positions
 from analysis.study import Study
-from analysis.swaps import FEWEST, Swap
+from analysis.swaps.sprites import SpriteReader
+from analysis.swaps.trials import FEWEST, Swap
 
 STRONG = 0.9  # the correlation, and the share of swaps, that a positive verdict needs
 FOLDED = 0.8  # A unit that predicts a factor, yet correlates less than this, is folded.

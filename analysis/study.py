@@ -9,11 +9,12 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 import learner
-from analysis import measures, pixels
-from analysis.episodes import Episodes
-from analysis.gates import Gates
+from analysis import measures
+from analysis.inputs.episodes import Episodes
+from analysis.measures import pixels
+from analysis.measures.gates import Gates
 from analysis.options import FRAMES
-from analysis.swaps import SwapTest
+from analysis.swaps.trials import SwapTest
 from collect.errors import require
 
 FEWEST_FRAMES = 20

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis import measures, pixels
+from analysis import measures
 from analysis.findings import Findings, Verdict
-from analysis.pixels import Pictures
+from analysis.measures import pixels
+from analysis.measures.pixels import Pictures
 from analysis.study import Study
 
 SCENES = 3  # frames on which a unit's influence is measured

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 
 from analysis.findings import Finding, Findings
-from analysis.swaps import Swap
+from analysis.swaps.trials import Swap
 
 LISTED = 8  # rows of the tables that could run to hundreds
 

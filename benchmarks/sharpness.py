@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from analysis.measures.pixels import VISIBLE, Pictures, difference
 from analysis.options import Sampled
-from analysis.pixels import VISIBLE, Pictures, difference
 from collect import cli
 from collect.errors import require
 

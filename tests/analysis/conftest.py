@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from analysis.episodes import Episodes
+from analysis.inputs.episodes import Episodes
 from analysis.study import Study
 from collect.shards import Episode, open_folder, write
 from learner import Model

@@ -12,9 +12,9 @@ import pytest
 from PIL import Image
 
 import learner
-from analysis import classifiers
-from analysis.episodes import Episodes
-from analysis.swaps import SwapTest
+from analysis.atariari import classifiers
+from analysis.inputs.episodes import Episodes
+from analysis.swaps.trials import SwapTest
 from collect.shards import open_folder
 
 FACTORS = {"paddle_x", "ball_x", "ball_y", "lives", "score", "bricks"}
@@ -105,7 +105,8 @@ def test_mistakes_are_named(refusal, breakout_run, tmp_path):
 
 def test_commands_import_nothing_heavy_before_they_run():
     code = (
-        "import sys; from analysis import atariari, compare, export, probe, report; "
+        "import sys, analysis.atariari.__main__, analysis.compare.__main__, analysis.export; "
+        "import analysis.probe, analysis.report.__main__; "
         "sys.exit(bool({'torch', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,5 +1,5 @@
-from analysis import comparison
-from analysis.comparison import Result
+from analysis.compare import comparison
+from analysis.compare.comparison import Result
 
 
 def result(preset, seed, r, beta=1):

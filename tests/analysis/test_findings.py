@@ -8,7 +8,7 @@ import pytest
 
 from analysis import sweeps, tables
 from analysis.findings import Verdict, examine
-from analysis.gates import Gates
+from analysis.measures.gates import Gates
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from analysis import classifiers, linear_probes
-from analysis.episodes import Episodes
+from analysis.atariari import classifiers, linear_probes
+from analysis.inputs.episodes import Episodes
 from collect.errors import UserError
 from collect.shards import Episode, open_folder, write
 

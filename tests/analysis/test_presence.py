@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from analysis import measures
-from analysis.presence import positions
+from analysis.measures.presence import positions
 
 
 def test_a_sprite_is_scored_on_the_frames_that_show_it_unless_they_are_few():

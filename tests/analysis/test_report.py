@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from analysis import page as report
 from analysis import sweeps
+from analysis.report import page as report
 from analysis.study import Study
 
 MARKUP = "<img src=x onerror=alert(1)> é & {{ 7 * 7 }}"

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.kernel_ridge import KernelRidge
 
-from analysis import pixels
-from analysis.pixels import Pictures
-from analysis.readers.base import Reader, Values
+from analysis.measures import pixels
+from analysis.measures.pixels import Pictures
+from analysis.swaps.reader import Reader, Values
 
 
 class RegressionReader(Reader):

@@ -19,8 +19,8 @@ class Options(Subject):
 def main(options: Options) -> None:
     import learner
     from analysis import tables
-    from analysis.episodes import Episodes
-    from analysis.linear_probes import FRAMES, PUBLISHED, evaluate
+    from analysis.atariari.linear_probes import FRAMES, PUBLISHED, evaluate
+    from analysis.inputs.episodes import Episodes
 
     model = learner.load(options.run)
     result = evaluate(model, Episodes(model.run.unseen(options.shards), FRAMES))

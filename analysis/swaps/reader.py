@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from jaxtyping import Bool, Float
 
-from analysis.pixels import Pictures
+from analysis.measures.pixels import Pictures
 
 Values = Float[np.ndarray, "pictures values"]
 Mask = Bool[np.ndarray, "height width"]

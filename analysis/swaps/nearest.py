@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from analysis import pixels
-from analysis.pixels import Pictures
-from analysis.readers.base import Mask, Reader, Values, box
+from analysis.measures import pixels
+from analysis.measures.pixels import Pictures
+from analysis.swaps.reader import Mask, Reader, Values, box
 
 
 class TemplateReader(Reader):

@@ -11,7 +11,7 @@ from PIL import Image
 
 from analysis import measures, sweeps, tables
 from analysis.findings import Findings, examine
-from analysis.gates import through_gate
+from analysis.measures.gates import through_gate
 from analysis.study import Study
 from learner.threads import thread_map
 
@@ -34,7 +34,9 @@ def render(study: Study) -> str:
     share = FIGURE_BYTES / len(rows) / steps
     attrs = study.episodes.attrs
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("analysis"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("analysis.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     return templates.get_template("report.html").render(
         title=run.path.resolve().name,

@@ -33,7 +33,8 @@ class Options:
 def main(options: Options) -> None:
     require(options.runs, "no run is given; name the folders that learner.train wrote.")
     check_output("--out", options.out, *STILLS)
-    from analysis import comparison, figures, tables
+    from analysis import figures, tables
+    from analysis.compare import comparison
     from analysis.study import Study
 
     results, runs = [], list(dict.fromkeys(options.runs))

@@ -8,8 +8,9 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import learner
-from analysis import classifiers, measures
-from analysis.episodes import Episodes
+from analysis import measures
+from analysis.atariari import classifiers
+from analysis.inputs.episodes import Episodes
 from collect.errors import require
 
 FRAMES = 50_000

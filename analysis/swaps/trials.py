@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 import learner
-from analysis import measures, pixels
-from analysis.pixels import Pictures
-from analysis.readers.base import Reader
-from analysis.readers.nearest import TemplateReader
-from analysis.readers.regression import RegressionReader
-from analysis.readers.sprites import SpriteReader
+from analysis import measures
+from analysis.measures import pixels
+from analysis.measures.pixels import Pictures
+from analysis.swaps.nearest import TemplateReader
+from analysis.swaps.reader import Reader
+from analysis.swaps.regression import RegressionReader
+from analysis.swaps.sprites import SpriteReader
 
 POSITION_TOLERANCE = 4.0  # pixels, for an object that moves along one axis
 EXAMPLES = 2000  # real frames that a reader learns from

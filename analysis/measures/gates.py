@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import learner
-from analysis import pixels
-from analysis.episodes import Episodes
+from analysis.inputs.episodes import Episodes
+from analysis.measures import pixels
 from learner.model import opened
 
 EVENTS = 0.1  # Each factor's changes get at least this share of the sample, however rare they are.

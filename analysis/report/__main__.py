@@ -19,7 +19,7 @@ class Options(Sampled):
 
 def main(options: Options) -> None:
     check_output("--out", options.out, ".html")
-    from analysis.page import render
+    from analysis.report.page import render
     from analysis.study import Study
 
     path = options.out or options.run / "report.html"

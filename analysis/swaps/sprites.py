@@ -5,9 +5,9 @@ import numpy as np
 from scipy import ndimage
 from sklearn.metrics import pairwise_distances_argmin
 
-from analysis import pixels
-from analysis.pixels import Pictures
-from analysis.readers.base import MARGIN, Mask, Reader, Values, box
+from analysis.measures import pixels
+from analysis.measures.pixels import Pictures
+from analysis.swaps.reader import MARGIN, Mask, Reader, Values, box
 
 REACH = 24  # pixels from its stated position within which the object is looked for
 EXAMPLES = 400

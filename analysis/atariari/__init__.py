@@ -1,0 +1,1 @@
+"""AtariARI's linear probes of RAM."""

@@ -1,0 +1,1 @@
+"""Models side by side, grouped over seeds."""

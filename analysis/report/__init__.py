@@ -1,0 +1,1 @@
+"""One interactive HTML file about a study."""

@@ -3,6 +3,7 @@
 from collect.shards.colours import to_rgb
 from collect.shards.folders import open_folder, shard_paths
 from collect.shards.layout import FORMAT_VERSION, MAX_BYTES, MAX_FRAMES, MAX_SIDE
+from collect.shards.origin import Origin, View
 from collect.shards.reading import Shard
 from collect.shards.writing import Episode, PackedFrames, write
 
@@ -12,8 +13,10 @@ __all__ = [
     "MAX_FRAMES",
     "MAX_SIDE",
     "Episode",
+    "Origin",
     "PackedFrames",
     "Shard",
+    "View",
     "open_folder",
     "shard_paths",
     "to_rgb",

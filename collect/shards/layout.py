@@ -1,5 +1,6 @@
 """What a shard may hold: the version, the limits and the shape of each dataset."""
 
+import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -89,12 +90,21 @@ def stored_attrs(attrs: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Attributes as they are stored, with text as UTF-8 of a fixed length and without any None.
 
     Text of variable length would lie outside HDF5's checksums, where a flipped bit hangs readers.
+    A mapping is stored as JSON, unless it is empty.
     """
-    arrays = {name: np.asarray(value) for name, value in attrs.items() if value is not None}
+    arrays = {
+        name: np.asarray(_json(value) if isinstance(value, Mapping) else value)
+        for name, value in attrs.items()
+        if value is not None and not (isinstance(value, Mapping) and not value)
+    }
     return {
         name: np.strings.encode(array, errors="replace") if array.dtype.kind == "U" else array
         for name, array in arrays.items()
     }
+
+
+def _json(mapping: Mapping[str, Any]) -> str:
+    return json.dumps(dict(mapping), sort_keys=True, default=float)
 
 
 def plain_attrs(stored: Mapping[str, Any]) -> dict[str, Any]:

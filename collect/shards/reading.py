@@ -1,6 +1,7 @@
 """Reading shards. Whatever is wrong with a file becomes one sentence that names it."""
 
 import hashlib
+import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from collect.shards.layout import (
     chunk_frames,
     plain_attrs,
 )
+from collect.shards.origin import Origin, load_origin
 
 # Reading all attributes would make a folder of thousands slow to open.
 SHARED = ["source", "game", "seed", "agent_hash", "epsilon", "frame_skip", "sticky"]
@@ -61,6 +63,7 @@ class Shard:
             self.factor_names = tuple[str, ...](file["factors"] if "factors" in names else ())
             self.has_ram = "ram" in names
             self.has_palette = "palette" in names
+            self._has_origin = "origin" in names
             as_written = few.get("frames_bytes") == frames.id.get_storage_size()
         self._digest: str | None = few.get("digest") if as_written else None
         # What the shards of a folder must agree on.
@@ -94,6 +97,20 @@ class Shard:
     @cached_property
     def palette(self) -> np.ndarray | None:
         return self.array("palette") if self.has_palette else None
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """The clip, number and time of each frame, and its crop and scale. None but for video."""
+        if not self._has_origin:
+            return None
+        with self._open() as file:
+            return load_origin(self.path, file, self.length)
+
+    @cached_property
+    def periods(self) -> dict[str, float]:
+        """The factors that go round, such as angles and hues, each with its period."""
+        with self._damage():
+            return dict(json.loads(self.attrs.get("periods", "{}")))
 
     def array(self, name: str) -> np.ndarray:
         """A whole dataset, such as "pairs", "episode", "ram" or "factors/lives"."""
@@ -132,6 +149,8 @@ class Shard:
             pass
         with self._open() as file:
             plain_attrs(file.attrs)
+            if self._has_origin:
+                load_origin(self.path, file, self.length)
             extras = [name for name in ["palette", "ram", "action", "reward"] if name in file]
         for name in ["pairs", *extras, *(f"factors/{name}" for name in self.factor_names)]:
             self.array(name)

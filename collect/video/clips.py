@@ -33,12 +33,16 @@ class Video:
         self.path, self.files, self.length = path, [path], 0
         self.sizes: dict[tuple[int, int], int] = {}
         self.matrix: np.ndarray = np.eye(2)
+        times = []
         with progress(f"Checking {path.name}, bytes", path.stat().st_size) as advance:
             for frame, _ in self._decode(advance):
                 if not self.length and (shown := frame.side_data.get("DISPLAYMATRIX")):
                     self.matrix = np.frombuffer(bytes(shown), np.int32).reshape(3, 3)[:2, :2]
                 self.sizes.setdefault((frame.width, frame.height), self.length)
                 self.length += 1
+                times.append(frame.time)
+        stamps = np.array(times, float)
+        self.times = stamps - stamps[:1]
 
     def frames(self, start: int, stride: int) -> Iterator[np.ndarray]:
         # Phones store the picture as the sensor lay, and a matrix that turns or mirrors it.
@@ -90,6 +94,7 @@ class Images:
             "name the folder that has them, or the video files themselves.",
         )
         self.length = len(self.files)
+        self.times = np.full(self.length, np.nan)
         self.sizes: dict[tuple[int, int], int] = {}
         brightest = 0.0
         with progress(f"Checking {path.name}", self.length) as advance:

@@ -82,10 +82,11 @@ class Reader:
         lengths = [len(range(0, clip.length, options.stride)) for clip in clips]
         longest = min(STRETCH_FRAMES, STRETCH_BYTES // int(np.prod(self.shape)))
         self.stretches = stretches(lengths, longest)
+        self.digests = [_digest(clip.files) for clip in clips]
         self.reading: int | None = None
 
     def __call__(self, number: int) -> "list[Episode]":
-        from collect.shards import Episode
+        from collect.shards import Episode, Origin, View
 
         index, kept = self.stretches[number]
         clip, stride = self.clips[index], self.options.stride
@@ -98,7 +99,13 @@ class Reader:
                 frames[place - kept.start] = fit(frame, self.options, clip.path)
             if place == kept[-1]:
                 factors = {n: values[::stride][kept] for n, values in self.labels[index].items()}
-                return [Episode(number, frames, factors=factors)]
+                crop = self.options.crop or (0, 0, frame.shape[1], frame.shape[0])
+                view = View(crop, (self.shape[1] / crop[2], self.shape[0] / crop[3]))
+                numbers = np.array(kept) * stride
+                origin = Origin(
+                    clip.path.name, self.digests[index], view, numbers, clip.times[numbers]
+                )
+                return [Episode(number, frames, factors=factors, origin=origin)]
         raise UserError(f"{clip.path} changed while it was being read; run the command again.")
 
 

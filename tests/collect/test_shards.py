@@ -2,6 +2,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 
 from collect import shards
 from collect.errors import UserError
-from collect.shards import Episode, Shard, open_folder
+from collect.folder import fill
+from collect.shards import Episode, Origin, Shard, View, open_folder
 from collect.shards.folders import faults
 
 SAMPLE = Path(__file__).parents[2] / "data" / "shard-000000.h5"
@@ -67,6 +69,84 @@ def test_attributes_come_back_as_python_values(tmp_path):
     attrs = {"name": "vidéo 1", "empty": "", "files": ["a", "ü"], "crop": [1, 2], "on": True}
     found = Shard(small(tmp_path / "a.h5", unset=None, **attrs)).attrs
     assert attrs.items() <= found.items() and "unset" not in found
+
+
+def from_clip(id, first=0, name="vidéo.mp4"):
+    numbers = first + np.arange(3)
+    origin = Origin(name, "abc", View((10, 20, 32, 16), (0.25, 0.5)), numbers, numbers / 25)
+    return Episode(id, noise(3, 8, 8, seed=id), origin=origin)
+
+
+def test_an_origin_comes_back_and_converts_points(tmp_path):
+    shards.write(tmp_path / "a.h5", [from_clip(0), from_clip(1, 50)], {})
+    origin = Shard(tmp_path / "a.h5").origin
+    assert origin.clip.tolist() == ["vidéo.mp4"] * 6
+    assert origin.frame.tolist() == [0, 1, 2, 50, 51, 52] and origin.time[3] == 2
+    corners = [[9.5, 19.5], [41.5, 35.5]]
+    assert origin.to_stored(corners).tolist() == [[-0.5, -0.5], [7.5, 7.5]]
+    assert origin.to_original(origin.to_stored(corners)).tolist() == corners
+    assert Shard(SAMPLE).origin is None
+
+
+def test_periods_are_declared_to_write_or_to_fill(tmp_path):
+    def make(number):
+        return [Episode(number, noise(3, 8, 8), factors={"hue": np.arange(3), "x": np.arange(3)})]
+
+    shards.write(tmp_path / "a.h5", make(0), {}, periods={"hue": np.float32(360)})
+    settings = {"source": "video", "periods": {"hue": 360}}
+    assert [fill(tmp_path / "f", settings, n, make, workers=1) for n in (1, 2)] == [1, 1]
+    for shard in Shard(tmp_path / "a.h5"), *open_folder(tmp_path / "f"):
+        assert shard.periods == {"hue": 360}
+    assert Shard(SAMPLE).periods == {}
+    with pytest.raises(UserError, match="period 1 for 'angle'"):
+        shards.write(tmp_path / "b.h5", make(0), {}, periods={"angle": 1})
+
+
+def test_a_factor_that_an_episode_lacks_is_absent_from_it(tmp_path):
+    given = [{"a": [1, 2]}, {"b": [3, 4]}, {}]
+    episodes = [Episode(id, noise(2, 8, 8), factors=each) for id, each in enumerate(given)]
+    shards.write(tmp_path / "a.h5", episodes, {})
+    found = [Shard(tmp_path / "a.h5").array(f"factors/{name}") for name in "ab"]
+    np.testing.assert_equal(np.nan_to_num(found), [[1, 2, 0, 0, 0, 0], [0, 0, 3, 4, 0, 0]])
+    assert np.isnan(found).sum() == 8
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"frames": noise(3, 24, 24)}, r"shape \(24, 24\) but episode 0 has \(12, 12\)"),
+        ({"frames": noise(3, 6, 24)}, "one size"),
+        ({"frames": noise(3, 12, 12, 3)}, "one size"),
+        ({"frames": noise(3, 12, 12) / 255}, "float64 frames"),
+        ({"frames": noise(0, 12, 12)}, "store them as"),
+        ({"id": 0}, "same id"),
+        ({"id": 0.5}, "bad id"),
+        ({"factors": {"x": [1, 2]}}, "each of its 3 frames"),
+        ({"factors": {"x": np.zeros((3, 2))}}, "each of its 3 frames"),
+        ({"factors": {"x": [*"abc"]}}, "each of its 3 frames"),
+        ({"factors": {"m/s": [1, 2, 3]}}, "rename it"),
+        ({"extras": {}}, "the same ones"),
+        ({"extras": {"reward": np.zeros(3), "action": np.zeros(3)}}, "the same ones"),
+        ({"extras": {"reward": np.zeros(4)}}, "a row a frame"),
+        ({"pairs": [[-1, 0]]}, "not its rows"),
+        ({"pairs": [[0.5, 1]]}, "not its rows"),
+        ({"attrs": {"ending": "cut"}}, "differ in the attribute 'ending'"),
+        ({"origin": from_clip(1).origin}, "differ in their clip"),
+    ],
+)
+def test_episodes_that_would_not_come_back_as_given_are_refused(tmp_path, second, cause):
+    first = Episode(0, noise(3, 12, 12), extras={"reward": np.zeros(3)}, attrs={"ending": "lost"})
+    with pytest.raises(UserError, match=cause):
+        shards.write(tmp_path / "a.h5", [first, replace(first, **{"id": 1, **second})], {})
+    assert not any(tmp_path.iterdir())
+
+
+def test_packed_frames_and_palettes_are_checked_too(tmp_path):
+    with pytest.raises(UserError, match="uint8 frames of one size"):
+        shards.PackedFrames((12, 12)).append(noise(24, 24).ravel().data)
+    for frames, palette in [(noise(2, 8, 8, 3), PALETTE), (noise(2, 8, 8), PALETTE[:9])]:
+        with pytest.raises(UserError, match="palette"):
+            shards.write(tmp_path / "a.h5", [Episode(0, frames)], {}, palette)
 
 
 def test_the_sample_shard_is_read_as_it_always_was(datasets):

@@ -1,0 +1,1 @@
+"""Frames from any gymnasium environment that renders."""

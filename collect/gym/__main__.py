@@ -7,7 +7,7 @@ from functools import partial
 from tyro.conf import Positional
 
 from collect import cli
-from collect.columns import find_angles
+from collect.columns import find_angles, periods
 from collect.console import next_command, stderr
 from collect.errors import require
 from collect.simulation import Simulation
@@ -53,6 +53,7 @@ def main(options: Options) -> None:
         "env": name,
         "kwargs": json.dumps(kwargs, sort_keys=True),
         "size": options.size,
+        "periods": periods(angles),
     }
     options.fill(settings, partial(shard, recipe, angles))
     height, width = frame.shape[:2]

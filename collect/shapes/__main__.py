@@ -23,12 +23,12 @@ class Options(Simulation):
 
 
 def main(options: Options) -> None:
-    from collect.shapes.worlds import shard
+    from collect.shapes.worlds import WORLDS, shard
 
     options.check()
     world, changes = options.world, options.changes
     options.fill(
-        {"source": "shapes", "world": world, "changes": changes},
+        {"source": "shapes", "world": world, "changes": changes, "periods": WORLDS[world].PERIODS},
         partial(shard, world, changes, options.frames, options.seed),
     )
     print(f"{options.out}: {options.episodes:,} episodes of {options.frames:,} frames")

@@ -52,6 +52,7 @@ def collected(command, tmp_path):
 def test_the_pendulums_angle_is_where_its_rod_points(collected):
     for shard in collected("Pendulum-v1", "--frames=15", "--size=64"):
         assert shard.factor_names == ("obs_0", "obs_1", "obs_2", "angle")
+        assert shard.periods == {"angle": 2 * np.pi}
         frames = shard.rgb(np.arange(15)).astype(int)
         red = (frames[..., 0] - frames[..., 2]).clip(0)
         right, down = (red.sum(axis) @ (np.arange(64) - 31.5) for axis in (1, 2))

@@ -70,3 +70,8 @@ def test_a_solid_has_its_silhouette_and_outward_normals(shape, area):
     seen = np.isfinite(distance)
     assert seen.sum() * 0.02**2 == pytest.approx(area, rel=0.01)
     assert normal[2, seen] == pytest.approx(5 - distance[seen])
+
+
+def test_the_shards_say_which_factors_are_circular(collected, tmp_path):
+    collected("--frames=2")
+    assert open_folder(tmp_path)[0].periods == {"orientation": 2 * np.pi}

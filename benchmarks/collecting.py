@@ -74,7 +74,7 @@ def usual_loop(game: str, work: Path, seconds: float) -> float:
     """`make_atari_env`, `predict` and h5py. Saves the agent, which is untrained, as `cnn.zip`."""
     from stable_baselines3 import DQN
 
-    from collect.arcade.training import pixel_env
+    from collect.atari.training import pixel_env
 
     envs = pixel_env(game, ENVIRONMENTS)
     model = DQN("CnnPolicy", envs, buffer_size=ENVIRONMENTS, seed=0, device="cpu")

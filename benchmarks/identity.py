@@ -15,8 +15,8 @@ from tyro.conf import Positional
 
 import learner
 from collect import cli
-from collect.faces import RANGES, head_model
-from collect.portraits.render import Portrait
+from collect.faces.episodes import RANGES, head_model
+from collect.faces.render import Renderer
 
 PEOPLE, TRIALS = 20, 20  # a trial is two views, for one factor
 
@@ -37,7 +37,7 @@ def recognised(decoded: np.ndarray, real: np.ndarray) -> tuple[float, float]:
 
 def main(options: Options) -> None:
     model, rng = learner.load(options.run), np.random.default_rng(3000)
-    people = [Portrait(head_model(None).sample(rng)) for _ in range(PEOPLE)]
+    people = [Renderer(head_model(None).sample(rng)) for _ in range(PEOPLE)]
     shares, plain = {}, []
     for column, factor in enumerate(RANGES):
         views = rng.uniform(-1, 1, (TRIALS, 2, len(RANGES))) * list(RANGES.values())

@@ -1,6 +1,7 @@
 """Record games of Breakout: `python -m collect.breakout --episodes 500`."""
 
-from collect import atari, cli
+from collect import cli
+from collect.atari.command import Options, record
 
 if __name__ == "__main__":
-    cli.run(atari.Options, lambda options: atari.record("breakout", options))
+    cli.run(Options, lambda options: record("breakout", options))

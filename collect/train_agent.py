@@ -33,17 +33,17 @@ class Options:
 
 
 def main(options: Options) -> None:
-    from collect.arcade.games import resolve
-    from collect.arcade.lessons import LESSONS
+    from collect.atari.games import resolve
+    from collect.atari.reward_shaping import SHAPING
 
     game, ram = resolve(options.game), options.policy == "ram"
     require(
-        game in LESSONS or not ram,
-        f"--policy ram knows only {', '.join(LESSONS)}; for {game} add --policy cnn.",
+        game in SHAPING or not ram,
+        f"--policy ram knows only {', '.join(SHAPING)}; for {game} add --policy cnn.",
     )
     steps = options.steps
     if steps is None:
-        steps = LESSONS[game].steps if ram else CNN_STEPS
+        steps = SHAPING[game].steps if ram else CNN_STEPS
     require(steps >= 100, "--steps must be at least 100.")
     require(options.trials >= 1, "--trials must be at least 1.")
     require(0 <= options.seed < 2**31, f"--seed must be from 0 to {2**31 - 1}.")
@@ -52,7 +52,7 @@ def main(options: Options) -> None:
     import joblib
     import torch
 
-    from collect.arcade import training
+    from collect.atari import training
     from collect.files import atomic, exclusive
 
     torch.set_num_threads(1 if ram else min(torch.get_num_threads(), joblib.cpu_count()))

@@ -21,11 +21,11 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv, WarpFrame
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 
-from collect.arcade import loading, training
-from collect.arcade.emulator import Emulator, emulator_for
-from collect.arcade.environment import LessonEnv
-from collect.arcade.lessons import LESSONS
-from collect.arcade.policy import Policy
+from collect.atari import loading, training
+from collect.atari.emulator import Emulator, emulator_for
+from collect.atari.environment import ShapedEnv
+from collect.atari.policy import Policy
+from collect.atari.reward_shaping import SHAPING
 from collect.errors import UserError
 from collect.shards import open_folder
 
@@ -82,7 +82,7 @@ def test_observations_and_actions_equal_those_of_stable_baselines3(cnn, name, ga
     policy, chosen = Policy(agent, emulator), set()
     for step, action in enumerate(rng.integers(4, size=110)):
         emulator.step(action)
-        theirs, ours = env.step([action])[0][0], policy.view()
+        theirs, ours = env.step([action])[0][0], policy.observe()
         if step >= 3:  # until then their stack holds the screen at reset
             assert np.array_equal(ours, theirs)
             greedy = model.predict(theirs, deterministic=True)[0]
@@ -105,7 +105,7 @@ def test_an_agent_on_all_of_ram_plays_as_in_stable_baselines3(tmp_path):
     agent, emulator = load(tmp_path / "ram.zip"), emulator_for("breakout", 4, 0.0)
     theirs = model.q_net(torch.tensor([list(emulator.ram)]))[0].detach()
     policy = Policy(agent, emulator)
-    np.testing.assert_allclose(policy.values(policy.view()), theirs, atol=1e-3)
+    np.testing.assert_allclose(policy.values(policy.observe()), theirs, atol=1e-3)
 
 
 def test_old_zips_load_and_no_code_in_a_zip_runs(cnn, tmp_path):
@@ -206,9 +206,9 @@ def test_the_hub_through_a_local_stand_in(cnn, monkeypatch, tmp_path):
             load("sb3/new")
 
 
-@pytest.mark.parametrize("game", LESSONS)
+@pytest.mark.parametrize("game", SHAPING)
 def test_the_environments_keep_gymnasiums_rules(game):
-    env = LessonEnv(game)
+    env = ShapedEnv(game)
     check_env(env, skip_render_check=True)
     env.reset(seed=0)
     env.action_space.seed(0)
@@ -221,13 +221,13 @@ def test_the_environments_keep_gymnasiums_rules(game):
 def test_training_resumes_and_its_agent_plays(
     command, refusal, monkeypatch, tmp_path, policy, steps
 ):
-    def interrupt(keeper):
+    def interrupt(checkpoints):
         raise KeyboardInterrupt
 
     out = tmp_path / "agent"
     train = ["collect.train_agent", "Breakout", "--policy", policy, "--trials=1", "--out", out]
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(training.Keeper, "_keep_if_best", interrupt)
+        patch.setattr(training.Checkpoints, "_keep_if_best", interrupt)
         command(*train, "--steps", steps)
     halfway = DQN.load(out / "checkpoint.zip")
     assert halfway.num_timesteps == steps // 2

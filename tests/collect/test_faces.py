@@ -7,10 +7,10 @@ import pytest
 from scipy.io import savemat
 from scipy.spatial import ConvexHull
 
-from collect import faces
 from collect.errors import UserError
-from collect.portraits import heads, makehuman
-from collect.portraits.render import Portrait
+from collect.faces import __main__ as faces
+from collect.faces import episodes, heads, makehuman
+from collect.faces.render import Renderer
 from collect.shards import open_folder
 
 
@@ -20,7 +20,7 @@ def collect(out, **options):
 
 
 def person(seed):
-    return Portrait(makehuman.load().sample(np.random.default_rng(seed)))
+    return Renderer(makehuman.load().sample(np.random.default_rng(seed)))
 
 
 def centre(picture):
@@ -72,7 +72,7 @@ def basel(tmp_path, globe):
 
 
 def test_each_pair_changes_one_factor_over_its_whole_range():
-    views = faces.walk(np.random.default_rng(0), 3000)
+    views = episodes.walk(np.random.default_rng(0), 3000)
     changed = np.diff(views, axis=0) != 0
     assert (changed.sum(axis=1) == 1).all()
     assert changed.mean(axis=0) == pytest.approx([1 / 3] * 3, abs=0.03)
@@ -83,27 +83,27 @@ def test_each_pair_changes_one_factor_over_its_whole_range():
 def test_a_shard_shows_one_person_in_the_views_that_its_factors_state(tmp_path):
     shard = collect(tmp_path, seed=3)[1]
     assert (shard.attrs["source"], shard.frame_shape) == ("faces", (150, 150))
-    portrait = person([3, 1])
+    renderer = person([3, 1])
     for row, frame in enumerate(shard.stored(np.arange(6))):
         view = {name: shard.array(f"factors/{name}")[row] for name in shard.factor_names}
-        assert np.array_equal(frame, portrait.picture(**view))
+        assert np.array_equal(frame, renderer.picture(**view))
 
 
 def test_people_differ_but_are_framed_alike():
     people = [person(seed) for seed in range(8)]
-    pictures = [portrait.picture(0, 0, 0).astype(int) for portrait in people]
+    pictures = [renderer.picture(0, 0, 0).astype(int) for renderer in people]
     assert all(abs(a - b).mean() > 3 for a, b in combinations(pictures, 2))
-    for picture, portrait in zip(pictures, people, strict=True):
+    for picture, renderer in zip(pictures, people, strict=True):
         assert abs(picture - picture[:, ::-1]).mean() < 1
         assert 0.35 < (picture > 0).mean() < 0.6
         assert picture[50:85, 50:100].min() < 40  # the pupils
-        turned = portrait.picture(1.5, 0.4, 0)
+        turned = renderer.picture(1.5, 0.4, 0)
         assert (turned[[0, -1]] > 0).sum() + (turned[:, [0, -1]] > 0).sum() < 20
 
 
 def test_a_sphere_is_shaded_smoothly_by_lamberts_law(globe):
     vertices, triangles = globe
-    picture = Portrait(heads.Head(vertices, np.ones(len(vertices)), triangles)).picture(1, 0.3, 0.7)
+    picture = Renderer(heads.Head(vertices, np.ones(len(vertices)), triangles)).picture(1, 0.3, 0.7)
     x, y = (np.mgrid[:150, :150][::-1] - 74.5) / 75
     inner = np.hypot(x, y) < 0.9
     x, z = x[inner], np.sqrt(1 - x[inner] ** 2 - y[inner] ** 2)
@@ -113,7 +113,7 @@ def test_a_sphere_is_shaded_smoothly_by_lamberts_law(globe):
 
 def test_positive_angles_turn_the_nose_right_and_up(globe):
     vertices, triangles = globe
-    nose = Portrait(heads.Head(vertices, 1.0 * (vertices[:, 2] > 0.98), triangles))
+    nose = Renderer(heads.Head(vertices, 1.0 * (vertices[:, 2] > 0.98), triangles))
     assert centre(nose.picture(0.5, 0, 0.5)) == pytest.approx([75 * np.sin(0.5), 0], abs=1.5)
     assert centre(nose.picture(0, 0.4, 0)) == pytest.approx([0, -75 * np.sin(0.4)], abs=1.5)
 

@@ -1,5 +1,6 @@
 """Shards against a bare emulator, and every factor against the pixels."""
 
+import sys
 import zlib
 from functools import cache
 from itertools import islice
@@ -10,11 +11,11 @@ import pytest
 from ale_py import ALEInterface, roms
 from scipy import ndimage
 
-from collect import atari
-from collect.arcade import games, loading
-from collect.arcade.agents import Agent
-from collect.arcade.emulator import Emulator
-from collect.arcade.playing import Player
+from collect.atari import command as atari
+from collect.atari import games, loading
+from collect.atari.agents import Agent
+from collect.atari.emulator import Emulator
+from collect.atari.playing import Player
 from collect.errors import UserError
 from collect.shards import open_folder
 
@@ -30,7 +31,7 @@ def played(tmp_path_factory, datasets):
         out = tmp_path_factory.mktemp(game)
         with pytest.MonkeyPatch.context() as patch:
             if game == "pong":  # its games are long
-                patch.setattr("collect.arcade.emulator.MAX_FRAMES", 12_000)
+                patch.setattr(sys.modules[Emulator.__module__], "MAX_FRAMES", 12_000)
             atari.record(game, atari.Options(episodes=1, out=out))
         [shard] = open_folder(out)
         return shard, {name.split("/")[-1]: v for name, v in datasets(shard.path).items()}

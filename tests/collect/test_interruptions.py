@@ -13,7 +13,8 @@ import numpy as np
 import psutil
 import pytest
 
-from collect import atari, workers
+from collect import workers
+from collect.atari import command as atari
 from collect.files import atomic, exclusive
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")

@@ -296,7 +296,7 @@ def test_reading_and_collecting_import_no_more_than_they_need(tmp_path):
     script = f"""
 import sys, collect.shards, collect.files
 assert not {{"torch", "ale_py", "gymnasium"}} & set(sys.modules)
-from collect import atari
+from collect.atari import command as atari
 atari.record("breakout", atari.Options(episodes=1, epsilon=1, out=atari.Path({str(tmp_path)!r})))
 assert "torch" not in sys.modules
 """

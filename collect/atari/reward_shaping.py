@@ -11,8 +11,8 @@ SPEEDS = struct.Struct(">hh")  # of Breakout's ball, in 256ths of a pixel a fram
 
 
 @dataclass(frozen=True)
-class Lesson:
-    senses: Callable[[bytes, bytes], list[float]]
+class Shaping:
+    features: Callable[[bytes, bytes], list[float]]
     reward: Callable[[bytes, bytes], float]
     """A negative reward also ends the training episode."""
     steps: int
@@ -20,7 +20,7 @@ class Lesson:
     """In play, Q-values this near count as tied. Without it, whole games of Breakout recur."""
 
 
-def breakout_senses(now: bytes, before: bytes) -> list[float]:
+def breakout_features(now: bytes, before: bytes) -> list[float]:
     paddle, knob, x, y = now[72], 235 - now[70], now[99], now[101]  # the paddle lags its knob
     down, left = SPEEDS.unpack_from(now, 103)
     dx, dy = -left / 64, down / 64  # pixels a step
@@ -49,7 +49,7 @@ def breakout_reward(now: bytes, before: bytes) -> float:
     return 0.1 * (before[103] < 128 <= now[103] and now[101] > 150)  # the paddle returns the ball
 
 
-def pong_senses(now: bytes, before: bytes) -> list[float]:
+def pong_features(now: bytes, before: bytes) -> list[float]:
     paddle, x, y = now[51], now[49], now[54]
     flying = y > 0 and before[54] > 0
     return [
@@ -70,17 +70,17 @@ def pong_reward(now: bytes, before: bytes) -> float:
     return (now[14] - before[14]) - (now[13] - before[13]) + 0.3 * returned
 
 
-def invaders_senses(now: bytes, before: bytes) -> list[float]:
+def invaders_features(now: bytes, before: bytes) -> list[float]:
     muzzle = now[28] + 5
-    senses = [(muzzle - 80) / 40, now[85] == 246, now[24] >> 1 & 1, now[16] / 30, now[17] / 36]
+    features = [(muzzle - 80) / 40, now[85] == 246, now[24] >> 1 & 1, now[16] / 30, now[17] / 36]
     for y, x in [(now[81], now[83]), (now[82], now[84])]:  # the two bombs
         near = y < 100 and abs(x - muzzle) < 20
-        senses += [near, near * (x - muzzle) / 8, near * (y - 70) / 20]
+        features += [near, near * (x - muzzle) / 8, near * (y - 70) / 20]
     rows = now[18:24]
     columns = [now[26] + 5 + 16 * c for c in range(6) if any(row >> c & 1 for row in rows)]
     left = max([x - muzzle for x in columns if x <= muzzle], default=-32)
     right = min([x - muzzle for x in columns if x > muzzle], default=32)
-    return [*senses, max(left, -32) / 16, min(right, 32) / 16, (now[26] - muzzle + 45) / 40]
+    return [*features, max(left, -32) / 16, min(right, 32) / 16, (now[26] - muzzle + 45) / 40]
 
 
 def invaders_reward(now: bytes, before: bytes) -> float:
@@ -89,8 +89,8 @@ def invaders_reward(now: bytes, before: bytes) -> float:
     return 0.2 * (now[17] < before[17])
 
 
-LESSONS = {
-    "breakout": Lesson(breakout_senses, breakout_reward, steps=400_000, tie=0.01),
-    "pong": Lesson(pong_senses, pong_reward, steps=320_000),
-    "space_invaders": Lesson(invaders_senses, invaders_reward, steps=320_000),
+SHAPING = {
+    "breakout": Shaping(breakout_features, breakout_reward, steps=400_000, tie=0.01),
+    "pong": Shaping(pong_features, pong_reward, steps=320_000),
+    "space_invaders": Shaping(invaders_features, invaders_reward, steps=320_000),
 }

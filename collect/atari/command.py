@@ -1,13 +1,11 @@
-"""Record games of any Atari title: `python -m collect.atari pong`."""
+"""What `collect.atari` and `collect.breakout` do."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from tyro.conf import Positional
-
-from collect import cli
 from collect.console import next_command, stderr
 from collect.errors import require
+from collect.simulation import check_seed
 
 MAX_FRAME_SKIP = 60
 
@@ -38,17 +36,9 @@ class Options:
     """Address of a Dask scheduler, whose workers then play."""
 
 
-@dataclass(kw_only=True)
-class AnyGame(Options):
-    """Let an agent play whole games, and write each as a shard. The same command again resumes."""
-
-    game: Positional[str]
-    """Any ALE game: pong, Pong, ALE/Pong-v5 or PongNoFrameskip-v4."""
-
-
 def record(typed_game: str, options: Options) -> None:
     require(options.episodes >= 1, "--episodes must be at least 1.")
-    require(0 <= options.seed < 2**63, "--seed must be 0 or more, and fit in 63 bits.")
+    check_seed(options.seed)
     require(0 <= options.epsilon <= 1, "--epsilon must be from 0 to 1.")
     require(0 <= options.sticky < 1, "--sticky must be 0 or more, and below 1.")
     require(
@@ -57,9 +47,9 @@ def record(typed_game: str, options: Options) -> None:
     )
 
     from collect import folder
-    from collect.arcade import games, loading
-    from collect.arcade.emulator import emulator_for
-    from collect.arcade.playing import Player
+    from collect.atari import games, loading
+    from collect.atari.emulator import emulator_for
+    from collect.atari.playing import Player
 
     game = games.resolve(typed_game)
     emulator = emulator_for(game, options.frame_skip, options.sticky)
@@ -98,7 +88,3 @@ def record(typed_game: str, options: Options) -> None:
     )
     print(f"{options.out}: {options.episodes} games of {game}, {made} of them new")
     next_command("learner.train", options.out)
-
-
-if __name__ == "__main__":
-    cli.run(AnyGame, lambda options: record(options.game, options))

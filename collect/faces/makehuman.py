@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from collect.errors import extra
-from collect.portraits.heads import Gaussian, HeadModel
+from collect.faces.heads import Gaussian, HeadModel
 
 PARTS = ("head", "forehead", "eyebrows", "eyes", "nose", "cheek", "mouth", "chin", "ears")
 # The two ends of one slider, as the last word of a morph's name. Others, like "oval", have one end.

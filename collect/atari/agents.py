@@ -6,8 +6,8 @@ import re
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from collect.arcade.emulator import Emulator
-from collect.arcade.views import Pixels, Senses, View
+from collect.atari.emulator import Emulator
+from collect.atari.observations import Observer, Pixels, RamFeatures
 
 Weights = dict[str, np.ndarray]
 Layer = tuple[np.ndarray, np.ndarray]
@@ -40,12 +40,12 @@ class Agent:
             self.dense[0] = by_place.reshape(matrix.shape), bias
         self.actions = len(self.dense[-1][1])
 
-    def view(self, emulator: Emulator) -> View:
+    def observer(self, emulator: Emulator) -> Observer:
         if self.convolutions:
             return Pixels(emulator, stack=len(self.convolutions[0][0]) // CONVOLUTIONS[0][0] ** 2)
         if len(self.dense[0][0]) == len(emulator.ram):  # trained with obs_type="ram"
             return lambda: np.frombuffer(emulator.ram, np.uint8).astype(np.float32)
-        return Senses(emulator)
+        return RamFeatures(emulator)
 
     def convolve(self, observation: np.ndarray) -> np.ndarray:
         """What a CNN's dense layers are given."""

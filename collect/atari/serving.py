@@ -1,6 +1,6 @@
 """The moves that are made for the agent: a random opening, and the serves."""
 
-from collect.arcade.emulator import Emulator
+from collect.atari.emulator import Emulator
 
 # In emulator frames. Games start alike and agents are greedy, so without these games would repeat.
 OPENING = (192, 256)  # outlasts the start-up animations that ignore the joystick

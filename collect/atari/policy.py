@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from collect.arcade.agents import Agent
-from collect.arcade.emulator import Emulator
-from collect.arcade.lessons import LESSONS
-from collect.arcade.views import Senses
+from collect.atari.agents import Agent
+from collect.atari.emulator import Emulator
+from collect.atari.observations import RamFeatures
+from collect.atari.reward_shaping import SHAPING
 
 
 class Policy:
@@ -14,13 +14,13 @@ class Policy:
     """
 
     def __init__(self, agent: Agent, emulator: Emulator, break_ties: bool = False) -> None:
-        self.agent, self.rng, self.view = agent, emulator.rng, agent.view(emulator)
+        self.agent, self.rng, self.observe = agent, emulator.rng, agent.observer(emulator)
         self.layers = [
             (matrix, bias, np.zeros_like(bias), np.empty_like(bias)) for matrix, bias in agent.dense
         ]
         self.last_layer = self.layers.pop()
-        has_lesson = isinstance(self.view, Senses)
-        self.tie = LESSONS[emulator.name].tie if break_ties and has_lesson else 0
+        sees_features = isinstance(self.observe, RamFeatures)
+        self.tie = SHAPING[emulator.name].tie if break_ties and sees_features else 0
         self.ties = np.full(agent.actions, self.tie, np.float32)
         self.noise = np.empty_like(self.ties)
 

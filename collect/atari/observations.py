@@ -1,4 +1,4 @@
-"""What agents see. A view belongs to one game and is called once after every step.
+"""What agents see. An observer belongs to one game and is called once after every step.
 
 What it returns holds until the next call.
 """
@@ -10,26 +10,26 @@ from functools import partial
 import cv2
 import numpy as np
 
-from collect.arcade.emulator import Emulator
-from collect.arcade.lessons import LESSONS
+from collect.atari.emulator import Emulator
+from collect.atari.reward_shaping import SHAPING
 
-View = Callable[[], np.ndarray]
+Observer = Callable[[], np.ndarray]
 
 SIDE = 84
 
 
-class Senses:
-    """The few variables from RAM that the game's lesson names."""
+class RamFeatures:
+    """The few variables from RAM that `SHAPING` names for the game."""
 
     def __init__(self, emulator: Emulator) -> None:
-        self.emulator, self.senses = emulator, LESSONS[emulator.name].senses
+        self.emulator, self.features = emulator, SHAPING[emulator.name].features
         self.ram = emulator.ram
-        self.seen = np.array(self.senses(self.ram, self.ram), np.float32)
+        self.seen = np.array(self.features(self.ram, self.ram), np.float32)
         self.fill = partial(struct.Struct(f"{len(self.seen)}f").pack_into, self.seen.data, 0)
 
     def __call__(self) -> np.ndarray:
         before, self.ram = self.ram, self.emulator.ram
-        self.fill(*self.senses(self.ram, before))
+        self.fill(*self.features(self.ram, before))
         return self.seen
 
 

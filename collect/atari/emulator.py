@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from ale_py import Action, ALEInterface, LoggerMode, roms
 
-from collect.arcade.games import GAMES, Game
+from collect.atari.games import GAMES, Game
 
 NTSC, PAL = np.frombuffer(
     bytes.fromhex(Path(__file__).with_name("palettes.txt").read_text()), np.uint8

@@ -14,9 +14,9 @@ from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
-from collect.arcade.agents import Agent
-from collect.arcade.environment import LessonEnv
-from collect.arcade.playing import Player
+from collect.atari.agents import Agent
+from collect.atari.environment import ShapedEnv
+from collect.atari.playing import Player
 from collect.console import progress, stderr
 from collect.errors import UserError
 from collect.files import atomic
@@ -30,7 +30,7 @@ def ram_dqn(game: str, steps: int, seed: int) -> DQN:
     """A small network on a few variables from RAM, which learns in minutes."""
     return DQN(
         "MlpPolicy",
-        make_vec_env(lambda: LessonEnv(game), n_envs=8),
+        make_vec_env(lambda: ShapedEnv(game), n_envs=8),
         policy_kwargs={"net_arch": [128, 128], "optimizer_kwargs": {"fused": True}},
         learning_rate=LinearSchedule(1e-3, 5e-5, end_fraction=1),
         buffer_size=300_000,
@@ -84,12 +84,12 @@ def train(model: DQN, game: str, steps: int, trials: int, out: Path) -> float:
         resume(model, out / CHECKPOINT)
     if model.num_timesteps < steps:
         with progress("Training", steps, model.num_timesteps) as advance:
-            keeper = Keeper(game, steps, trials, out, advance)
-            model.learn(steps - model.num_timesteps, keeper, reset_num_timesteps=False)
+            checkpoints = Checkpoints(game, steps, trials, out, advance)
+            model.learn(steps - model.num_timesteps, checkpoints, reset_num_timesteps=False)
     return _best_score(out)
 
 
-class Keeper(BaseCallback):
+class Checkpoints(BaseCallback):
     """Saves checkpoints. Scores swing, so in the second half each one plays trial games."""
 
     model: DQN

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import ale_py
 import numpy as np
 
-from collect.arcade.agents import Agent
-from collect.arcade.emulator import Emulator, emulator_for
-from collect.arcade.policy import Policy
-from collect.arcade.serving import Server
+from collect.atari.agents import Agent
+from collect.atari.emulator import Emulator, emulator_for
+from collect.atari.policy import Policy
+from collect.atari.serving import Server
 from collect.shards import Episode, PackedFrames
 
 # A good agent undoes a rare random move before it matters, so it repeats whole games and stays
 # in loops. Epsilon is raised to this in a game's first frames, and when the scoring has stopped.
-RESTLESS_EPSILON = 0.15
+RAISED_EPSILON = 0.15
 EARLY_FRAMES = 1_200
 
 
@@ -44,19 +44,19 @@ class Player:
         emulator.reset(rng, earlier=sees_pixels or self.merge or bool(emulator.game.ahead))
         server, patience = Server(emulator), emulator.game.patience
         policy = Policy(agent, emulator, break_ties=self.epsilon > 0) if agent else None
-        restless = max(self.epsilon, RESTLESS_EPSILON) if self.epsilon else 0
+        raised = max(self.epsilon, RAISED_EPSILON) if self.epsilon else 0
         observation = None
         while not emulator.ending():
             action = server.action()
             if action is None:
                 settled = emulator.frames >= EARLY_FRAMES and emulator.idle <= patience / 3
-                epsilon = self.epsilon if settled else restless
+                epsilon = self.epsilon if settled else raised
                 if policy is None or observation is None or rng.random() < epsilon:
                     action = int(rng.integers(len(emulator.actions)))
                 else:
                     action = policy.action(observation)
             yield emulator.step(action)
-            observation = policy.view() if policy else None
+            observation = policy.observe() if policy else None
 
     def record(self, number: int) -> list[Episode]:
         """Game `number`, as the contents of a shard."""

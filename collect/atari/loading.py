@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
-from collect.arcade.agents import Agent, Weights
-from collect.arcade.emulator import Emulator
-from collect.arcade.policy import Policy
+from collect.atari.agents import Agent, Weights
+from collect.atari.emulator import Emulator
+from collect.atari.policy import Policy
 from collect.console import stderr
 from collect.errors import UserError, require
 
@@ -46,7 +46,7 @@ def load(name: str, emulator: Emulator) -> Agent:
         agent = Agent(weights)
         emulator.reset(np.random.default_rng(0))
         policy = Policy(agent, emulator)
-        policy.action(policy.view())
+        policy.action(policy.observe())
     except (KeyError, IndexError, ValueError) as error:
         raise UserError(
             f"{path} does not take this game's observations; use the standard CnnPolicy on "

@@ -6,7 +6,7 @@ from jaxtyping import Float, UInt8
 from scipy.spatial.transform import Rotation
 
 from collect.errors import extra
-from collect.portraits.heads import Head
+from collect.faces.heads import Head
 
 SIZE = 150
 # Shares of the light: from everywhere, from the camera, and from the lamp that moves. Without the
@@ -17,7 +17,7 @@ EDGE = 1.5
 SUBPIXELS = np.array([[-1, -3], [3, -1], [1, 3], [-3, 1]], np.float32) / 8
 
 
-class Portrait:
+class Renderer:
     """One head before an orthographic camera, scaled to stay in the frame however it turns."""
 
     def __init__(self, head: Head) -> None:

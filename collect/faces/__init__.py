@@ -1,0 +1,1 @@
+"""The paper's faces: models of heads, and their pictures."""

@@ -1,1 +1,0 @@
-"""What `collect.faces` draws: models of heads, and their pictures."""

@@ -15,11 +15,13 @@ from collect import balls
 from collect.errors import UserError
 from collect.shards import open_folder
 from collect.video import command as video
-from collect.video.clips import open_clip
+from collect.video.frames import read_frames
+from collect.video.stretches import cut
 
 # Odd sides, and no symmetry.
 PICTURE = np.add.outer(3 * np.arange(21), 5 * np.arange(33)).astype(np.uint8)
 RGB = np.dstack([PICTURE] * 3)
+TINTED = RGB // np.uint8([1, 2, 3])
 
 
 def encode(
@@ -54,7 +56,7 @@ def frames(shard):
 
 
 def first_frame(path):
-    return next(open_clip(path).frames(0, 1))
+    return next(read_frames(path)).pixels
 
 
 @pytest.fixture(scope="module")
@@ -101,14 +103,80 @@ def test_a_stopped_run_ends_with_the_same_shards(tmp_path, bouncing):
         collect(tmp_path, bouncing[0], stride=3, labels=bouncing[1:])
 
 
-def test_stretches_are_many_short_and_apart():
+def test_stretches_hold_every_frame_and_their_pairs_keep_away_from_the_others():
     for length in [*range(9, 300), *np.random.default_rng(0).integers(300, 10**5, 50)]:
-        kept = [frames for _, frames in video.stretches([length], 250)]
-        assert len(kept) >= min(10, length // 3)
-        assert all(2 <= len(frames) <= 250 for frames in kept)
-        assert all(after[0] - before[-1] >= 2 for before, after in pairwise(kept))
-        assert kept[-1].stop == length
-        assert sum(map(len, kept)) >= (0.9 if length > 200 else 0.65) * length
+        _, wholes, paired = zip(*cut([length], 250), strict=True)
+        assert len(wholes) >= min(10, max(3, length // 4))
+        assert [frame for whole in wholes for frame in whole] == [*range(length)]
+        assert all(len(frames) <= 250 for frames in wholes) and min(map(len, paired)) >= 2
+        for before, after in pairwise(range(len(wholes))):
+            assert wholes[after][0] - paired[before][-1] >= 2
+            assert paired[after][0] - wholes[before][-1] >= 2 or length < 12
+        assert sum(map(len, paired)) >= (0.85 if length > 200 else 0.5) * length
+
+
+def column(shards, name):
+    return np.concatenate([shard.array(name) for shard in shards])
+
+
+@pytest.mark.parametrize("stride", [1, 4])
+def test_every_labelled_frame_is_kept_and_pairs_keep_to_the_stride(tmp_path, stride):
+    clip, chosen = numbered(tmp_path / "a", 60), [0, *range(3, 60, 5), 59]
+    (clip / "a.csv").write_text("frame,grey\n" + "\n".join(f"{n},{n}" for n in chosen))
+    shards = collect(tmp_path / "out", clip, labels=(clip / "a.csv",), stride=stride)
+    greys = column(shards, "frames")[:, 0, 0, 0]
+    assert greys.tolist() == sorted({*chosen, *range(0, 60, stride)})
+    assert greys[column(shards, "factors/grey") == greys].tolist() == chosen
+    for shard in shards:
+        pairs = shard.origin.frame[shard.array("pairs")]
+        assert len(pairs) and (np.diff(pairs) == stride).all() and not (pairs % stride).any()
+
+
+def test_shards_and_the_stream_agree_on_pixels_numbers_times_and_points(tmp_path, bouncing):
+    clip, labels = bouncing
+    crop = (2, 4, 60, 56)
+    shards = collect(tmp_path, clip, labels=(labels,), stride=7, crop=crop, size=24)
+    streamed = [*read_frames(clip, crop=crop, size=shards[0].size)]
+    assert [frame.number for frame in streamed] == [*range(300)]
+    assert np.concatenate([s.origin.frame for s in shards]).tolist() == [*range(0, 300, 7)]
+    errors = []
+    for shard in shards:
+        origin = shard.origin
+        assert set(origin.clip) == {"two balls.mp4"} and origin.view == streamed[0].view
+        assert origin.time == pytest.approx(origin.frame / 30)
+        assert origin.time.tolist() == [streamed[n].time for n in origin.frame]
+        assert np.array_equal(frames(shard), [streamed[n].pixels for n in origin.frame])
+        points = origin.to_stored(np.c_[shard.array("factors/x"), shard.array("factors/y")])
+        for frame, point in zip(frames(shard).astype(float), points, strict=True):
+            red = cv2.moments((frame[..., 0] - frame[..., 2] - 20).clip(0))
+            errors.append(np.array([red["m10"], red["m01"]]) / red["m00"] - point)
+    assert np.abs(np.median(errors, axis=0)).max() < 0.1
+    with pytest.raises(UserError, match="does not scale to 24 by 12"):
+        next(read_frames(clip, size=(12, 24)))
+
+
+def test_images_of_two_sizes_each_keep_their_own_scale(tmp_path):
+    clip = numbered(tmp_path / "a", 20, (40, 60))
+    for file in numbered(tmp_path / "b", 7, (80, 120), start=20).iterdir():
+        file.rename(clip / file.name)
+    for shard in collect(tmp_path / "out", clip, size=30):
+        assert {0.5 if n < 20 else 0.25 for n in shard.origin.frame} == {*shard.origin.view.scale}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "t0 t0.05 t0.1 t0.15 t0.2 t1.0 t9.5 t10.25",
+        "t0.05 t0.10 t0.15 t1.00",
+        "shot1.8 shot1.9 shot1.10 shot1.11 shot2.1",
+        "2024.1.9 2024.1.31 2024.2.1 2024.11.1",
+        "a_1.25s_2 a_1.5s_2 a_1.5s_11",
+    ],
+)
+def test_decimals_in_names_sort_by_their_value(tmp_path, names):
+    for number, name in enumerate(names.split()):
+        Image.new("L", (4, 4), number).save(tmp_path / f"{name}.png")
+    assert all(frame.pixels[0, 0, 0] == frame.number for frame in read_frames(tmp_path))
 
 
 def test_images_sort_as_people_number_them_and_pairs_stay_in_their_clip(tmp_path):
@@ -133,6 +201,8 @@ def test_images_sort_as_people_number_them_and_pairs_stay_in_their_clip(tmp_path
         ("grey.png", PICTURE, RGB),
         ("16 bits.png", PICTURE.astype(np.uint16) * 257, RGB),
         ("16 bits in colour.png", RGB.astype(np.uint16) * 257, RGB),
+        ("12 bits in colour.png", TINTED[..., ::-1].astype(np.uint16) * 16, TINTED),
+        ("10 bits in colour.tif", TINTED[..., ::-1].astype(np.uint16) * 4, TINTED),
         ("12 bits.tif", PICTURE.astype(np.uint16) * 16, RGB),
         ("float.tiff", PICTURE / np.float32(255), RGB),
         ("half clear.png", np.dstack([RGB, np.full_like(PICTURE, 128)]), RGB // 2),
@@ -180,7 +250,9 @@ def test_a_mirrored_clip_is_not_turned_over(tmp_path):
 
 def test_wide_pixels_become_square(tmp_path):
     clip = encode(tmp_path / "dv.mp4", [RGB[:20, :32].copy()] * 3, pixel_width=2)
-    assert first_frame(clip).shape == (20, 64, 3)
+    frame = next(read_frames(clip))
+    assert frame.pixels.shape == (20, 64, 3)
+    assert frame.view.to_stored([31.5, 19.5]).tolist() == [63.5, 19.5]
 
 
 def test_frames_are_cropped_and_then_shrunk(tmp_path):
@@ -193,6 +265,106 @@ def test_frames_are_cropped_and_then_shrunk(tmp_path):
     assert (frames(cropped) == 200).all()
 
 
+def test_twelve_bits_in_a_video_of_sixteen_are_not_black(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 30, pix_fmt="gray16le", width=33, height=21)
+        frame = av.VideoFrame.from_ndarray(PICTURE.astype(np.uint16) * 16, "gray16le")
+        container.mux([*stream.encode(frame), *stream.encode()])
+    assert first_frame(tmp_path / "a.mkv") == pytest.approx(RGB.astype(int), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("size", "matrix", "tag"),
+    [((1280, 720), "ITU709", 2), ((640, 480), "ITU601", 2), ((1280, 720), "ITU601", 6)],
+)
+def test_colours_are_those_that_a_player_shows(tmp_path, size, matrix, tag):
+    green = av.VideoFrame.from_ndarray(np.full((*size[::-1], 3), (40, 200, 60), np.uint8))
+    coded = green.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range="MPEG")
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 30, width=size[0], height=size[1])
+        coded.colorspace = stream.codec_context.colorspace = tag
+        container.mux([*stream.encode(coded), *stream.encode()])
+    assert first_frame(tmp_path / "a.mp4")[9, 9] == pytest.approx([40, 200, 60], abs=3)
+
+
+@pytest.fixture(scope="module")
+def panning():
+    scene = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 40, 3), np.uint8), (200, 64))
+    return [scene[:, 3 * step : 3 * step + 64].copy() for step in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mkv", "libx264"),
+        ("a.mkv", "ffv1"),
+        ("a.avi", "mpeg4"),
+        ("a.avi", "libx264"),
+        ("a.mp4", "libx264"),
+        ("a.ts", "libx264"),
+    ],
+)
+def test_a_video_is_read_whole_and_on_time_or_refused(tmp_path, panning, name, codec):
+    options = {"movflags": "faststart"} if name == "a.mp4" else {}
+    clip = encode(tmp_path / name, panning, codec, **options)
+    assert [frame.time for frame in read_frames(clip)] == pytest.approx(
+        np.arange(40) / 30, abs=1e-3
+    )
+    whole = clip.read_bytes()
+    for share in [0.6, 0.7, 0.8]:
+        start, hole = whole[: int(share * len(whole))], len(whole) // 8
+        holed = start + bytes(hole) + whole[len(start) + hole :]
+        for damaged in [start, start.ljust(len(whole), b"\0"), holed]:
+            clip.write_bytes(damaged)
+            with pytest.raises(UserError, match="copy or export it again"):
+                [*read_frames(clip)]
+
+
+def test_an_avi_cut_between_two_frames_is_refused(tmp_path, panning):
+    clip = encode(tmp_path / "a.avi", panning, "mpeg4")
+    clip.write_bytes(b"00dc".join(clip.read_bytes().split(b"00dc")[:20]))
+    with pytest.raises(UserError, match="cut short"):
+        [*read_frames(clip)]
+
+
+def test_a_healthy_video_opens_whatever_its_header_counts(tmp_path, panning):
+    avi = encode(tmp_path / "a.avi", panning, "mpeg4")
+    data = bytearray(avi.read_bytes())
+    for length in data.index(b"avih") + 24, data.index(b"strh") + 40:
+        assert data[length] == 40
+        data[length] = 90
+    avi.write_bytes(data)
+    mkv = encode(tmp_path / "a.mkv", panning)
+    mkv.write_bytes(mkv.read_bytes().replace(b"00:00:01.", b"00:00:09."))
+    assert [len([*read_frames(clip)]) for clip in (avi, mkv)] == [40, 40]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4")])
+def test_frames_that_a_camera_dropped_show_in_the_times(tmp_path, panning, name, codec):
+    ticks = [0, 1, 2, 5, 6, 7, 11, 12, 13]
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream(codec, 25, width=64, height=64)
+        for tick in ticks:
+            frame = av.VideoFrame.from_ndarray(panning[tick])
+            frame.pts = tick
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    assert [25 * frame.time for frame in read_frames(tmp_path / name)] == pytest.approx(ticks)
+
+
+def test_a_video_trimmed_without_encoding_is_healthy(tmp_path, panning):
+    with (
+        av.open(encode(tmp_path / "a.mp4", panning)) as whole,
+        av.open(tmp_path / "b.mp4", "w") as trimmed,
+    ):
+        stream = trimmed.add_stream_from_template(whole.streams.video[0])
+        for packet in [*whole.demux()][:-1]:
+            early = 7 * packet.duration  # which an edit list then hides
+            packet.pts, packet.dts, packet.stream = packet.pts - early, packet.dts - early, stream
+            trimmed.mux(packet)
+    assert len([*read_frames(tmp_path / "b.mp4")]) == 33
+
+
 def test_mistakes_are_named(tmp_path, bouncing):
     clip, labels = bouncing
     (tmp_path / "empty").mkdir()
@@ -200,6 +372,10 @@ def test_mistakes_are_named(tmp_path, bouncing):
     (tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[:-3000])
     (numbered(tmp_path / "broken", 9) / "x.png").write_text("not an image")
     Image.new("L", (9, 9)).save(numbered(tmp_path / "uneven", 9) / "été 4.PNG")
+    unknown = encode(tmp_path / "unknown.avi", [RGB[:20, :32].copy()] * 9, "ffv1")
+    unknown.write_bytes(unknown.read_bytes().replace(b"FFV1", b"QQQQ"))
+    page = Image.fromarray(RGB)
+    page.save(numbered(tmp_path / "stack", 9) / "z.tif", save_all=True, append_images=[page])
     short = numbered(tmp_path / "short", 5)
     for paths, options, cause in [
         ([tmp_path / "absent.mp4"], {}, "absent.mp4 does not exist"),
@@ -208,6 +384,9 @@ def test_mistakes_are_named(tmp_path, bouncing):
         ([tmp_path / "cut.mp4"], {}, "cut.mp4 is cut short"),
         ([tmp_path / "broken"], {}, "x.png cannot be read"),
         ([tmp_path / "uneven"], {}, "été 4.PNG comes to 9 by 9"),
+        ([unknown], {}, "unknown.avi is in a codec"),
+        ([tmp_path / "stack"], {}, "z.tif holds several frames"),
+        ([clip], {"labels": (tmp_path,)}, "is not a file"),
         ([short], {}, "fewer than 9 frames"),
         ([clip, short], {}, "comes to 30 by 20"),
         ([clip, clip], {}, "given twice"),

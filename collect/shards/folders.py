@@ -1,6 +1,6 @@
 """A folder of shards, opened as one collection."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from collect.console import progress
 from collect.errors import UserError, require
+from collect.shards.hdf5 import kept_open
 from collect.shards.reading import Shard
 from collect.workers import results
 
@@ -20,7 +21,8 @@ CHECKED_BY_A_WORKER = 50
 
 def shard_paths(folder: Path) -> list[Path]:
     """The shards of a folder, in order. Hidden files, such as macOS's `._x.h5`, are not shards."""
-    return sorted(path for path in folder.glob("[!.]*.h5") if not path.is_dir())
+    paths = (path for path in folder.glob("[!.]*.h5") if not path.is_dir())
+    return sorted(paths, key=lambda path: path.name)
 
 
 def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
@@ -28,7 +30,11 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
 
     Up to `workers` processes open a folder of thousands.
     """
-    folder = Path(folder)
+    return as_collection(_spread(Shard, required_paths(Path(folder)), workers, OPENED_BY_A_WORKER))
+
+
+def required_paths(folder: Path) -> list[Path]:
+    """The shards of a folder that must have some."""
     require(not folder.is_file(), f"{folder} is a file; name the folder that holds the shards.")
     paths = shard_paths(folder)
     require(
@@ -36,44 +42,63 @@ def open_folder(folder: Path | str, workers: int = 1) -> list[Shard]:
         f"{folder} {'holds no shards' if folder.exists() else 'does not exist'}; "
         "fill it with a command such as `python -m collect.breakout`.",
     )
-    opened = _spread(Shard, paths, workers, OPENED_BY_A_WORKER)
-    shards = sorted(opened, key=lambda shard: shard.path)
+    return paths
+
+
+def as_collection(opened: Iterable[Shard]) -> list[Shard]:
+    """The shards of one folder in order, checked to be of one kind and to share no episode."""
+    shards = sorted(opened, key=lambda shard: shard.path.name)
+    folder = shards[0].path.parent
     first = shards[0].kind
     owners: dict[int, Shard] = {}
     for shard in shards:
         for name, value in shard.kind.items():
-            require(
-                value == first[name],
-                f"{folder} is mixed: {shard.path.name} has {name} {value} but {paths[0].name} "
-                f"has {first[name]}; keep each collection in its own folder.",
-            )
+            if value != first[name]:
+                raise UserError(
+                    f"{folder} is mixed: {shard.path.name} has {name} {value} but "
+                    f"{shards[0].path.name} has {first[name]}; "
+                    "keep each collection in its own folder."
+                )
         for episode in shard.episodes:
             owner = owners.setdefault(episode, shard)
-            require(
-                owner is shard,
-                f"{shard.path} and {owner.path.name} both hold episode {episode}; "
-                "delete the copy, or keep each collection in its own folder.",
-            )
+            if owner is not shard:
+                raise UserError(
+                    f"{shard.path} and {owner.path.name} both hold episode {episode}; "
+                    "delete the copy, or keep each collection in its own folder."
+                )
     return shards
 
 
 def faults(paths: list[Path], workers: int) -> dict[Path, UserError]:
     """Read every byte of these shards, and say what is wrong with each that is not whole."""
+    found = check_each(_verify, paths, workers).items()
+    return {path: error for path, error in found if isinstance(error, UserError)}
+
+
+def check_each(
+    check: Callable[[Path], Result], paths: list[Path], workers: int
+) -> dict[Path, Result | UserError]:
+    """What `check` returns for each shard, or the fault that it raises. `check` must pickle."""
     found = {}
     if paths:
         with progress("Checking", len(paths)) as advance:
-            for fault in _spread(_fault, paths, workers, CHECKED_BY_A_WORKER):
-                found.update(fault)
+            attempt = partial(_attempt, check)
+            for path, result in _spread(attempt, paths, workers, CHECKED_BY_A_WORKER):
+                found[path] = result
                 advance(1)
-    return dict(sorted(found.items()))
+    return {path: found[path] for path in paths}
 
 
-def _fault(path: Path) -> dict[Path, UserError]:
+def _verify(path: Path) -> None:
+    Shard(path).verify()
+
+
+def _attempt(check: Callable[[Path], Result], path: Path) -> tuple[Path, Result | UserError]:
     try:
-        Shard(path).verify()
+        with kept_open():
+            return path, check(path)
     except UserError as error:
-        return {path: error}
-    return {}
+        return path, error
 
 
 def _spread(

@@ -4,10 +4,10 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
+from h5py import h5d, h5f, h5o, h5p, h5s
 
 from collect.errors import UserError, require
 
@@ -54,14 +54,38 @@ def check_frames(path: Path, shape: tuple[int, ...]) -> None:
     )
 
 
-def checked_dataset(path: Path, file: h5py.File, name: str, length: int = 0) -> h5py.Dataset:
+class Dataset(NamedTuple):
+    """An open dataset, with what HDF5 is slow to say twice."""
+
+    id: h5d.DatasetID
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    storage: h5p.PropDCID
+    chunks: tuple[int, ...] | None
+
+    def read(self) -> np.ndarray:
+        values = np.empty(self.shape, self.dtype)
+        self.id.read(h5s.ALL, h5s.ALL, values)
+        return values
+
+
+def checked_dataset(path: Path, file: h5f.FileID, name: str, length: int = 0) -> Dataset:
     """The dataset `name` of a shard of `length` frames, checked before any of it is read."""
-    require(name in file, f"{path} has no `{name}`, so it is not a whole shard; move it away.")
-    data = file[name]
-    require(
-        isinstance(data, h5py.Dataset) and data.shape,
-        f"`{name}` in {path} is not an array; write it as docs/shards.md describes.",
-    )
+    try:
+        found = h5o.open(file, name.encode())
+    except KeyError:
+        require(
+            name.encode() in file,
+            f"{path} has no `{name}`, so it is not a whole shard; move it away.",
+        )
+        raise
+    if not (isinstance(found, h5d.DatasetID) and (sides := found.shape)):
+        raise UserError(
+            f"`{name}` in {path} is not an array; write it as docs/shards.md describes."
+        )
+    storage = found.get_create_plist()
+    chunks = storage.get_chunk() if storage.get_layout() == h5d.CHUNKED else None
+    data = Dataset(found, sides, found.dtype, storage, chunks)
     kind, rows = data.dtype.kind, data.shape[0]
     match name:
         case "frames":

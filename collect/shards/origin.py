@@ -86,8 +86,10 @@ def store_origin(origin: Origin, file: h5py.File) -> None:
     group.attrs.update(stored_attrs(facts))
 
 
-def load_origin(path: Path, file: h5py.File, length: int) -> Origin:
-    facts = plain_attrs(file["origin"].attrs)
-    frame, time = (checked_dataset(path, file, f"origin/{n}", length)[:] for n in ["frame", "time"])
+def load_origin(path: Path, file: h5py.h5f.FileID, length: int) -> Origin:
+    facts = plain_attrs(h5py.Group(file)["origin"].attrs)
+    frame, time = (
+        checked_dataset(path, file, f"origin/{name}", length).read() for name in ["frame", "time"]
+    )
     view = View(tuple(facts["crop"]), tuple(facts["scale"]))
     return Origin(facts["clip"], facts["digest"], view, frame, time)

@@ -31,7 +31,7 @@ VERSIONS = {f"{name}_version": version(name) for name in ["gatelens", "h5py", "n
 BANDS = 3
 GZIP_LEVEL = 1  # of the other datasets; the usual 4 is a third slower, to save 2 bytes a frame
 
-RESERVED = {"frames", "pairs", "episode", "palette", "factors", "origin"}
+RESERVED = {"frames", "pairs", "episode", "palette", "factors", "origin", "checksums"}
 
 
 class PackedFrames:
@@ -48,6 +48,7 @@ class PackedFrames:
         ]
         self.chunks: dict[tuple[int, int], bytes] = {}  # by first frame and top line
         self.hash = hashlib.sha256(repr(frame_shape).encode())
+        self.checksums: list[int] = []
         self.length = 0
 
     def __len__(self) -> int:
@@ -65,6 +66,7 @@ class PackedFrames:
         for where, band in self.bands:
             part = pixels[where]
             band[at : at + len(part)] = part
+        self.checksums.append(isal_zlib.crc32(pixels))
         self.length += 1
         if row == self.rows - 1:
             self._deflate()
@@ -77,8 +79,7 @@ class PackedFrames:
             "frames",
             (self.length, *shape),
             np.uint8,
-            maxshape=(max(self.length, self.rows), *shape),
-            chunks=(self.rows, self.lines, *shape[1:]),
+            chunks=(min(self.rows, self.length), self.lines, *shape[1:]),
             compression="gzip",
         )
         put, rest = data.id.write_direct_chunk, (0,) * len(shape[1:])
@@ -89,7 +90,8 @@ class PackedFrames:
     def _deflate(self) -> None:
         first = (self.length - 1) // self.rows * self.rows
         for number, (_, band) in enumerate(self.bands):
-            self.chunks[first, number * self.lines] = isal_zlib.compress(band, 1)
+            used = band[: self.length * self.size]  # a short shard's only chunk has no padding
+            self.chunks[first, number * self.lines] = isal_zlib.compress(used, 1)
             # SHA-256 of the pixels themselves would cost more than compressing them.
             self.hash.update(isal_zlib.crc32(band).to_bytes(4))
 
@@ -163,8 +165,9 @@ def encode(
         file.create_group("factors", track_order=True)
         for name, values in arrays.items():
             file.create_dataset(name, data=values, shuffle=True, compression=GZIP_LEVEL)
+        file.create_dataset("checksums", data=frames.checksums, dtype=np.uint32, fletcher32=True)
         for name in arrays.keys() & {"pairs", "palette", "ram", "action", "reward"}:
-            checked_dataset(path, file, name, len(frames))
+            checked_dataset(path, file.id, name, len(frames))
         if origin:
             store_origin(origin, file)
         digest = hashlib.sha256(frames.hash.digest() + arrays["pairs"].tobytes()).hexdigest()

@@ -2,6 +2,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -173,6 +174,41 @@ def test_shards_written_with_plain_h5py_open(tmp_path, storage):
     shard = Shard(by_hand(tmp_path / "mine.h5", frames, storage))
     shard.verify()
     assert np.array_equal(shard.stored([9, 0, 4, 4]), frames[[9, 0, 4, 4]])
+
+
+@pytest.mark.parametrize("storage", [{}, {"compression": "gzip", "chunks": (3, 7, 20)}])
+def test_a_frames_checksum_is_the_same_stored_or_computed(tmp_path, storage):
+    frames = noise(10, 30, 20)
+    shards.write(tmp_path / "ours.h5", [Episode(0, frames)], {})
+    for path in tmp_path / "ours.h5", by_hand(tmp_path / "mine.h5", frames, storage):
+        assert Shard(path).checksums.tolist() == [*map(zlib.crc32, frames)]
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+@pytest.mark.parametrize("locking", [None, False, True, "best-effort"])
+def test_a_shard_is_read_while_h5py_has_it_open(tmp_path, mode, locking):
+    with h5py.File(small(tmp_path / "a.h5"), mode, locking=locking) as file:
+        frames = file["frames"]
+        assert not faults([tmp_path / "a.h5"], 1)
+        assert np.array_equal(open_folder(tmp_path)[0].stored([4]), frames[4:5])
+
+
+def test_a_shard_that_another_program_writes_to_is_not_called_damaged(tmp_path):
+    script = "import h5py, sys; file = h5py.File(sys.argv[1], 'r+'); print(flush=True); input()"
+    line = [sys.executable, "-c", script, small(tmp_path / "a.h5")]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        with pytest.raises(UserError, match="open for writing in another program"):
+            Shard(tmp_path / "a.h5")
+        other.communicate(b"\n")
+
+
+def test_info_sums_up_factors_and_a_setting_does_not_hide_a_count(command, tmp_path):
+    for id, values in enumerate([[1, np.nan, 2], [np.nan] * 3, [9, 4, 4]]):
+        episode = Episode(id, noise(3, 8, 8, seed=id), factors={"x": values})
+        shards.write(tmp_path / f"{id}.h5", [episode], {"frames": 3})
+    lines = {" ".join(line.split()) for line in command("collect.info", tmp_path).out.splitlines()}
+    assert {"frames 9 of 8x8", "pairs 6", "x 1 4 9 44.4%"} <= lines
 
 
 def test_the_digest_follows_the_frames_and_not_the_name(tmp_path):

@@ -3,8 +3,8 @@
 import json
 import math
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ from collect.errors import UserError, require
 from collect.files import atomic
 from collect.shards import Shard, open_folder
 from learner.runs import logs
+from learner.runs.seen import Seen, copies
 from learner.settings import Settings
 
 FORMAT_VERSION = 1
@@ -27,13 +28,9 @@ WEIGHTS = "weights.safetensors"
 def hold_out(shards: Sequence[Shard]) -> list[int]:
     """A tenth of the episodes, or up to a third of a few. The same for every seed and preset.
 
-    Copies of an episode, under other ids, go with it.
+    Copies of an episode, and stretches that overlap it in a clip, go with it.
     """
-    copies = defaultdict(list)
-    for shard in shards:
-        for index, episode in enumerate(shard.episodes):
-            copies[shard.digest, index].append(episode)
-    episodes = sorted(copies.values())
+    episodes = copies(shards)
     require(
         len(episodes) >= 3,
         f"{shards[0].path.parent} has {len(episodes)} of the 3 different episodes that it takes to "
@@ -42,6 +39,10 @@ def hold_out(shards: Sequence[Shard]) -> list[int]:
     count = max(2, math.ceil(len(episodes) / 10), min(6, len(episodes) // 3))
     chosen = np.random.default_rng(0).choice(len(episodes), count, replace=False)
     return sorted(episode for index in chosen for episode in episodes[index])
+
+
+def _tuple(values: list | None) -> Any:
+    return None if values is None else tuple(values)
 
 
 class Run:
@@ -63,6 +64,11 @@ class Run:
             self.held_out: list[int] = record["held_out"]
             self.digests: dict[str, str] = record["digests"]
             self._trained = {digest: set(ids) for digest, ids in record["trained_on"].items()}
+            self._seen = Seen.from_json(record["seen"]) if "seen" in record else None
+            self.crop: tuple[int, int, int, int] | None = _tuple(record.get("crop"))
+            """The `--crop` that its video was collected with, if any."""
+            self.scale: tuple[float, float] | None = _tuple(record.get("scale"))
+            """Its pixels for each of its first clip's, across and down. None but for video."""
             self._folders = [self.path / record["shards_relative"], Path(record["shards"])]
         except UserError:
             raise
@@ -77,6 +83,7 @@ class Run:
         trained: dict[str, list[int]] = {shard.digest: [] for shard in shards}
         for shard in shards:
             trained[shard.digest] += sorted(set(shard.episodes).difference(held_out))
+        origin = shards[0].origin
         same_drive = folder.drive == path.resolve().drive
         record = {
             "format_version": FORMAT_VERSION,
@@ -87,9 +94,12 @@ class Run:
                 os.path.relpath(folder, path.resolve()) if same_drive else folder
             ).as_posix(),
             "size": shards[0].size,
+            "crop": shards[0].attrs.get("crop") if shards[0].attrs["source"] == "video" else None,
+            "scale": origin and origin.view.scale,
             "held_out": held_out,
             "digests": {shard.path.name: shard.digest for shard in shards},
             "trained_on": trained,
+            "seen": Seen.of(shards, set(held_out)).to_json(),
         }
         with atomic(path / RECORD) as partial:
             partial.write_text(json.dumps(record, indent=1))
@@ -116,22 +126,42 @@ class Run:
     def unseen(self, folder: Path | str | None = None) -> list[tuple[Shard, int]]:
         """The episodes, each with its shard, that may be scored: never one that was trained on.
 
-        Without a folder, those that the run held out.
+        Without a folder, those that the run held out. An episode that was trained on in part comes
+        with a shard whose `array("episode")` and `array("pairs")` leave those rows out.
         """
-        shards = self._own_shards() if folder is None else open_folder(folder)
+        if folder is None:
+            held_out = set(self.held_out)
+            return [(s, id) for s in self._own_shards() for id in s.episodes if id in held_out]
+        shards = open_folder(folder)
         folder = shards[0].path.parent
         require(
             shards[0].size == self.size,
             f"{folder} has frames of {shards[0].size} but {self.path} was trained on {self.size}; "
             "name shards of the same source.",
         )
+        seen = self._seen.rows if self._seen else self._seen_by_older_run(shards)
         unseen = []
         for shard in shards:
-            trained = self._trained.get(shard.digest, set())
-            if len(trained) < len(shard.episodes):  # else also a copy under new episode ids
-                unseen += [(shard, id) for id in shard.episodes if id not in trained]
-        require(unseen, f"{self.path} was trained on all of {folder}; collect with another --seed.")
+            if not (rows := seen(shard)).all():
+                part = shard.without(rows) if rows.any() else shard
+                unseen += [(part, id) for id in part.episodes]
+        mend = "collect another clip" if shards[0].origin else "collect with another --seed"
+        require(unseen, f"{self.path} was trained on all of {folder}; {mend}.")
         return unseen
+
+    def _seen_by_older_run(self, shards: Sequence[Shard]) -> Callable[[Shard], np.ndarray]:
+        """For a record without `seen`: from the run's shards, or else from their digests alone."""
+        with suppress(UserError):
+            return Seen.of(self._own_shards(), set(self.held_out)).rows
+        # Video that fills as many shards may be the same clip, cut into the same stretches.
+        same_stretches = shards[0].origin and [s.path.name for s in shards] == [*self.digests]
+
+        def rows(shard: Shard) -> np.ndarray:
+            if same_stretches or self._trained.get(shard.digest):
+                return ~np.isin(shard.array("episode"), self.held_out)
+            return np.zeros(shard.length, bool)
+
+        return rows
 
     def _own_shards(self) -> list[Shard]:
         folders = [folder for folder in self._folders if folder.is_dir()]

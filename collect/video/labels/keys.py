@@ -18,9 +18,9 @@ FRAME = re.compile(f"(video|image|img|n)?frame{NUMBERED}")
 FILE = re.compile("(image|img|frame)(file)?(name|path)?|file(name|path)?")
 TIME = re.compile("(t|time|timestamp|seconds)(in)?(s|sec|secs|seconds|(?P<ms>ms|msec))?")
 SUBJECT = re.compile(
-    "(track|animal|individual|identity|subject|object|particle|bodypart|keypoint|node)"
-    f"({NUMBERED}|name)|id"
+    f"(track|animal|individual|subject|object|particle)({NUMBERED}|name)|id(entity)?"
 )
+POINT = re.compile(f"(bodypart|keypoint|node)({NUMBERED}|name)")
 ADD_FRAME = "a `frame` column that counts from 0"
 
 
@@ -62,9 +62,10 @@ def take_frames(table: Table, clip: Frames) -> np.ndarray:
 
 
 def take_subjects(table: Table, frames: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows of each animal, if the file has a row for each. A lone animal has no name."""
+    """The rows of each animal or point, if each has its own. A lone animal has no name."""
     repeats = len(np.unique(frames)) < len(frames)
-    keys = _called(table, SUBJECT) if repeats or table.from_tracker else []
+    keys = [*_called(table, SUBJECT), *_called(table, POINT)]
+    keys = keys if repeats or table.from_tracker else []
     columns = [cells for cells in map(table.columns.pop, keys) if len(set(cells)) > 1]
     rows: dict[str, dict[int, int]] = defaultdict(dict)
     for row, (frame, *parts) in enumerate(zip(frames.tolist(), *columns, strict=True)):

@@ -46,6 +46,10 @@ def deeplabcut(path: Path, sheet: Sheet) -> Table | None:
             body = sheet.rows[index + 1 :]
             break
     else:
+        require(
+            "bodyparts" not in header or "scorer" not in header,
+            f"{path} has DeepLabCut's header without its row `coords`; export it again.",
+        )
         return None
     animals = header.get("individuals", [])
     animals = ["" if name == "single" else name for name in animals]  # its name for landmarks

@@ -87,6 +87,11 @@ def _missing(out: Path, settings: Mapping[str, Any], count: int, workers: int) -
             attrs = Shard(path).attrs
             for name in settings:
                 require(
+                    name in attrs or name not in wanted,
+                    f"{path} was made without the setting `{name}`, with other options or by an "
+                    "earlier gatelens; it can still be used, but collect into another --out.",
+                )
+                require(
                     attrs.get(name) == wanted.get(name),
                     f"{path} was made with {name} {attrs.get(name)}, not "
                     f"{wanted.get(name)}; use the same settings or choose another --out.",

@@ -31,7 +31,9 @@ class Options:
     sticky: float = 0.0
     """Chance, in each emulator frame, that the last action stays on; ALE's v5 games use 0.25."""
     merge: bool = False
-    """Merge each step's last two frames, for games that flicker. Space Invaders always does."""
+    """Store the brighter pixel of each step's last two frames, as DQN's preprocessing does."""
+    keep_flicker: bool = False
+    """Store the emulator's frames as they are, though objects that flicker are then missing."""
     scheduler: str | None = None
     """Address of a Dask scheduler, whose workers then play."""
 
@@ -44,6 +46,11 @@ def record(typed_game: str, options: Options) -> None:
     require(
         1 <= options.frame_skip <= MAX_FRAME_SKIP,
         f"--frame-skip must be from 1 to {MAX_FRAME_SKIP}.",
+    )
+
+    require(
+        not (options.merge and options.keep_flicker),
+        "--merge and --keep-flicker ask for different frames; give only one.",
     )
 
     from collect import folder
@@ -73,10 +80,14 @@ def record(typed_game: str, options: Options) -> None:
         "epsilon": options.epsilon if agent else 1.0,
         "frame_skip": options.frame_skip,
         "sticky": options.sticky,
-        "merge": options.merge or emulator.game.flickers,
+        "merge": options.merge,
+        # None is not stored, so only mended shards have this setting.
+        "deflicker": not (emulator.game.steady or options.merge or options.keep_flicker) or None,
     }
     player = Player(agent=agent, agent_name=name, **how)  # type: ignore[arg-type]
     settings = {"source": "atari", **how, "agent_hash": agent.hash if agent else "random"}
+    if emulator.game.avatar:  # so that a folder with these factors is never mixed with one without
+        settings["labels"] = "AtariARI"
     made = folder.fill(
         options.out,
         settings,

@@ -1,6 +1,7 @@
 """One emulator, with frame skip and sticky actions done here so that both are on record."""
 
 import threading
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -38,14 +39,22 @@ class Emulator:
         self.palette = PAL if len(self.screen) == PAL_HEIGHT else NTSC
         self._start = self.ale.cloneState(include_rng=True)
 
-    def reset(self, rng: np.random.Generator, earlier: bool = True) -> None:
-        """Start a game. The screen is stale until the first step, and `earlier_*` unless asked."""
+    def reset(
+        self,
+        rng: np.random.Generator,
+        earlier: bool = True,
+        watch: Callable[[np.ndarray], None] | None = None,
+    ) -> None:
+        """Start a game. The screen is stale until the first step, and `earlier_*` unless asked.
+
+        `watch` is given every frame of every step.
+        """
         # Loading the ROM again takes 0.1 s. A reset alone keeps traces of earlier games, and so
         # does a restored state alone (in Q*bert and Tetris); together they leave none.
         self.ale.restoreState(self._start)
         self.ale.reset_game()
         self.ale.restoreState(self._start)
-        self.rng, self._earlier = rng, earlier
+        self.rng, self._earlier, self._watch = rng, earlier, watch
         # Breakout picks its serve by the frame count, which whole steps would never vary.
         self.noops = int(rng.integers(MAX_NOOPS + 1))
         for _ in range(self.noops):
@@ -59,7 +68,8 @@ class Emulator:
         With sticky actions the old action stays on for the first `delay` frames. `self.action` is
         the one that was on in the last frame.
         """
-        ale, old, skip = self.ale, self.action, self.frame_skip
+        act = self._act_and_watch if self._watch else self.ale.act
+        old, skip = self.action, self.frame_skip
         delay = 0
         while self.sticky and action != old and delay < skip and self.rng.random() < self.sticky:
             delay += 1
@@ -67,14 +77,20 @@ class Emulator:
 
         reward = 0
         for frame in range(skip - 1):
-            reward += ale.act(self.actions[old if frame < delay else action])
+            reward += act(self.actions[old if frame < delay else action])
         if self._earlier:
             self.earlier_ram = self._read(self.earlier_screen)
-        reward += ale.act(self.actions[self.action])
+        reward += act(self.actions[self.action])
         self.ram = self._read(self.screen)
 
         self.frames += skip
         self.idle = 0 if reward else self.idle + skip
+        return reward
+
+    def _act_and_watch(self, action: int) -> int:
+        assert self._watch
+        reward = self.ale.act(action)
+        self._watch(self.ale.getScreen())
         return reward
 
     def _read(self, screen: np.ndarray) -> bytes:

@@ -4,11 +4,14 @@ import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 from ale_py import roms
 
+from collect.atari.avatars import AVATARS, Avatar
 from collect.errors import UserError, require
+from collect.shards import atariari
 
 Factor = Callable[[np.ndarray], np.ndarray]
 """From RAM as integers (128, N), so that `ram[57]` is byte 57 of every frame, to (N,) values."""
@@ -17,11 +20,12 @@ Factor = Callable[[np.ndarray], np.ndarray]
 @dataclass(frozen=True)
 class Game:
     factors: dict[str, Factor] = field(default_factory=dict)
-    """Positions are the left or top edge in pixels, and NaN while the thing is not drawn."""
+    avatar: Avatar | None = None
+    """Its coordinates replace any factors of the same names."""
     ahead: tuple[int, ...] = ()
     """Bytes that are a frame ahead of the screen. Factors get their earlier values."""
-    flickers: bool = False
-    """Whether some things are drawn on alternate frames only."""
+    steady: bool = False
+    """Known never to flicker, which saves the search for flicker."""
     waiting: Callable[[bytes], bool] | None = None
     """Whether the game stands still until somebody serves."""
     patience: int = 18_000
@@ -46,10 +50,11 @@ def pong_ball(ram: np.ndarray) -> np.ndarray:
 
 
 def cannon(ram: np.ndarray) -> np.ndarray:
-    """It blinks before each life, by a countdown; either of the two merged frames may show it."""
-    return (ram[42] & 1 == 0) | ((ram[74] | ram[74] + 1) & 8 > 0)
+    """It blinks before each life, by a countdown."""
+    return (ram[42] & 1 == 0) | (ram[74] & 8 > 0)
 
 
+# In these three, positions are the left or top edge in pixels, and NaN while a thing is not drawn.
 GAMES = {
     "breakout": Game(
         factors={
@@ -62,6 +67,7 @@ GAMES = {
         },
         waiting=lambda ram: ram[101] == 0,
         patience=4_000,
+        steady=True,
     ),
     "pong": Game(
         factors={
@@ -72,6 +78,7 @@ GAMES = {
             "player_score": lambda ram: ram[14],
             "opponent_score": lambda ram: ram[13],
         },
+        steady=True,
     ),
     "space_invaders": Game(
         factors={
@@ -82,8 +89,11 @@ GAMES = {
             "score": lambda ram: 100 * decimal(ram[102]) + decimal(ram[104]),
         },
         ahead=(28,),
-        flickers=True,
     ),
+}
+GAMES |= {
+    game: Game({name: itemgetter(byte) for name, byte in atariari.variables(game).items()}, avatar)
+    for game, avatar in AVATARS.items()
 }
 
 TWO_PLAYERS_ONLY = {"combat", "joust", "maze_craze", "warlords"}  # ALE exits on loading these

@@ -1,6 +1,6 @@
 """Playing one whole game, and recording it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import ale_py
@@ -8,6 +8,7 @@ import numpy as np
 
 from collect.atari.agents import Agent
 from collect.atari.emulator import Emulator, emulator_for
+from collect.atari.flicker import Deflicker
 from collect.atari.policy import Policy
 from collect.atari.serving import Server
 from collect.shards import Episode, PackedFrames
@@ -30,18 +31,20 @@ class Player:
     frame_skip: int = 4
     sticky: float = 0.0
     merge: bool = False
+    deflicker: bool = False
     agent_name: str = ""
 
     @property
     def emulator(self) -> Emulator:
         return emulator_for(self.game, self.frame_skip, self.sticky)
 
-    def play(self, number: int) -> Iterator[int]:
+    def play(self, number: int, watch: Callable[[np.ndarray], None] | None = None) -> Iterator[int]:
         """Play game `number` on `self.emulator`, and yield the raw reward after each step."""
         emulator, agent = self.emulator, self.agent
         rng = np.random.default_rng([self.seed, number])
         sees_pixels = agent is not None and bool(agent.convolutions)
-        emulator.reset(rng, earlier=sees_pixels or self.merge or bool(emulator.game.ahead))
+        ahead = bool(emulator.game.ahead or emulator.game.avatar)
+        emulator.reset(rng, sees_pixels or self.merge or ahead, watch)
         server, patience = Server(emulator), emulator.game.patience
         policy = Policy(agent, emulator, break_ties=self.epsilon > 0) if agent else None
         raised = max(self.epsilon, RAISED_EPSILON) if self.epsilon else 0
@@ -61,16 +64,29 @@ class Player:
     def record(self, number: int) -> list[Episode]:
         """Game `number`, as the contents of a shard."""
         emulator = self.emulator
-        frames, screen = PackedFrames(emulator.screen.shape), emulator.screen.ravel().data
-        rams = bytearray()
+        frames, avatar = PackedFrames(emulator.screen.shape), emulator.game.avatar
+        rams: list[bytes] = []  # two for each step: its last frame's, and the one before's
         steps: list[int] = []
-        for reward in self.play(number):
-            frames.append(emulator.merged_screen().ravel().data if self.merge else screen)
-            rams += emulator.ram + emulator.earlier_ram
+        places: list[dict[str, float]] = []
+
+        def store(screen: np.ndarray) -> None:
+            if avatar:
+                row = 2 * len(frames)
+                places.append(avatar.factors(rams[row], rams[row + 1], screen))
+            frames.append(screen.ravel().data)
+
+        deflicker = Deflicker(self.frame_skip, store) if self.deflicker else None
+        for reward in self.play(number, deflicker.add if deflicker else None):
+            rams += emulator.ram, emulator.earlier_ram
             steps += emulator.action, emulator.delay, reward
+            if not deflicker:
+                store(emulator.merged_screen() if self.merge else emulator.screen)
+        if deflicker:
+            deflicker.finish()
         assert np.array_equal(emulator.palette[emulator.screen], emulator.ale.getScreenRGB())
 
-        ram, earlier_ram = np.frombuffer(rams, np.uint8).reshape(len(frames), 2, -1).swapaxes(0, 1)
+        both = np.frombuffer(b"".join(rams), np.uint8).reshape(len(frames), 2, -1)
+        ram, earlier_ram = both.swapaxes(0, 1)
         shown, ahead = ram.astype(int).T, list(emulator.game.ahead)
         shown[ahead] = earlier_ram.T[ahead]
         actions, delays, rewards = np.array(steps, np.int32).reshape(-1, 3).T
@@ -79,6 +95,8 @@ class Player:
         if self.sticky:
             extras["delay"] = delays.astype(np.uint8)
         factors = {name: factor(shown) for name, factor in emulator.game.factors.items()}
+        if places:
+            factors |= {name: np.array([place[name] for place in places]) for name in places[0]}
         attrs = {
             "agent": self.agent_name,
             "noops": emulator.noops,

@@ -66,7 +66,7 @@ def test_a_bad_option_is_named(refusal, tmp_path, option):
 
 
 def test_a_game_without_an_agent_is_played_at_random_and_says_so(command, tmp_path):
-    printed = command("collect.atari", "Qbert", "--episodes=1", "--out", tmp_path)
+    printed = command("collect.atari", "Frogger", "--episodes=1", "--out", tmp_path)
     [shard] = open_folder(tmp_path)
     assert "play is random" in printed.err
     assert shard.has_ram and not shard.factor_names and shard.attrs["agent"] == "random"

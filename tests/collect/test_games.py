@@ -74,8 +74,9 @@ def assert_labels(values, pictures):
         ("breakout", []),
         ("breakout", ["--sticky", 0.5, "--frame-skip", 3]),
         ("breakout", ["--frame-skip", 1]),
-        ("space_invaders", []),
-        ("air_raid", ["--frame-skip", 8]),  # PAL: another palette and 250 lines
+        ("space_invaders", ["--merge"]),
+        ("berzerk", ["--keep-flicker"]),
+        ("air_raid", ["--frame-skip", 8, "--keep-flicker"]),  # PAL: another palette and 250 lines
     ],
 )
 def test_shards_hold_what_the_emulator_gives(command, datasets, tmp_path, game, options):
@@ -165,7 +166,7 @@ def test_space_invaders_factors_agree_with_the_pixels(played):
     frames = data["frames"]
     cannon = first((frames[:, 185:195] == 196).any(1))
     # Invaders that land end the game, and may take the cannon's place in its last frame.
-    np.testing.assert_allclose(cannon[:-1], data["cannon_x"][:-1], atol=1)
+    np.testing.assert_allclose(cannon[:-1], data["cannon_x"][:-1], atol=0)
 
     invaders = frames[:, 28:195] == 20
     # A hit invader explodes for eight steps, and the clock stops while the cannon does.
@@ -173,7 +174,7 @@ def test_space_invaders_factors_agree_with_the_pixels(played):
     settled = (np.convolve(upset, np.ones(10))[: len(upset)] == 0) & (data["invaders"] > 0)
     assert settled.mean() > 0.2
     error = np.abs(first(invaders.any(1)) - data["invaders_x"])[settled]
-    assert error.max() <= 5 and (error == 0).mean() > 0.9  # merging smears a step of the march
+    assert error.max() <= 5 and (error == 0).mean() > 0.9  # a row may be a step of the march late
     for row in np.flatnonzero(settled)[::10]:
         blobs = ndimage.label(ndimage.maximum_filter(invaders[row], 4))[1]
         assert blobs == data["invaders"][row]

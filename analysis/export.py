@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from analysis.options import Subject, check_output
+from analysis import outputs
+from analysis.options import Subject
 from collect import cli
 from collect.console import next_command
-from collect.files import atomic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,7 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
     codes = np.concatenate([model.encode(frames) for frames in episodes.batches("Encoding")])
     parts = [
         pd.DataFrame({"episode": episodes.episode, "row": episodes.row}),
+        episodes.origins(),
         pd.DataFrame(episodes.factors, columns=episodes.names).add_prefix("factor/"),
         pd.DataFrame(codes, columns=model.unit_names).add_prefix("unit/"),
         pd.DataFrame(episodes.ram).add_prefix("ram/"),
@@ -43,11 +44,15 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
 
 
 def main(options: Options) -> None:
-    check_output("--out", options.out, ".csv")
-    path, rows = options.out or options.run / "codes.csv", table(options.run, options.shards)
-    # Most units are whole numbers, which are written in half the time as such.
+    path = options.out or options.run / "codes.csv"
+    if options.out or options.run.is_dir():
+        outputs.check("--out", path, ".csv")
+    rows = table(options.run, options.shards)
+    if "clip" in rows:  # A spreadsheet would take a name such as "=1+1.mp4" for a formula.
+        rows["clip"] = rows["clip"].str.replace(r"^(?=[=+\-@\t\r])", "./", regex=True)
+    # Units that are whole numbers are written in half the time as such.
     whole = {name: "int32" for name in rows.filter(regex="^unit/") if not (rows[name] % 1).any()}
-    with atomic(path) as partial:
+    with outputs.replacing("--out", path) as partial:
         rows.astype(whole).to_csv(partial, index=False)
     print(path)
     next_command("analysis.report", *options.arguments)

@@ -1,5 +1,6 @@
 """The paper's Figure 2, still and animated."""
 
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from analysis.outputs import MARK, replacing
 from analysis.study import Study
 from analysis.sweeps import Row, columns, row_pictures
-from collect.files import atomic
 
 ANIMATION_STEPS = 24
+LABEL_WIDTH = 16  # characters; a longer line runs into the next row's
 INCHES = 1.6  # of a picture's width
 
 
@@ -28,7 +30,7 @@ def figure2(study: Study, rows: list[Row]) -> Figure:
     return figure
 
 
-def animate(study: Study, rows: list[Row], path: Path) -> None:
+def animate(study: Study, rows: list[Row], path: Path, option: str = "path") -> None:
     """Write a GIF with a panel per unit, each swept there and back."""
     films = [row_pictures(study, row, ANIMATION_STEPS) for row in rows]
     height, width = study.model.size
@@ -45,16 +47,19 @@ def animate(study: Study, rows: list[Row], path: Path) -> None:
         canvas.draw()
         figure.set_layout_engine("none")  # or the panels would creep from frame to frame
         stills.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))
-    with atomic(path) as partial:
-        rest = stills[1:] + stills[-2:0:-1]
-        stills[0].save(partial, "gif", save_all=True, append_images=rest, duration=90, loop=0)
+    loop = {"append_images": stills[1:] + stills[-2:0:-1], "duration": 90, "loop": 0}
+    with replacing(option, path) as partial:
+        stills[0].save(partial, "gif", save_all=True, comment=MARK, **loop)
 
 
-def save(figure: Figure, path: Path) -> None:
-    """Write a figure atomically, in the format that the file's name asks for."""
-    with atomic(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:])
+def save(figure: Figure, path: Path, option: str = "path") -> None:
+    """Write a figure in the format that the file's name asks for. `option` set that name."""
+    with replacing(option, path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), metadata={"Creator": MARK})
 
 
 def _label(row: Row) -> str:
-    return f"{row.factor}\n{row.name}" if row.factor else row.name
+    names = filter(None, [row.factor, row.name])
+    return "\n".join(
+        textwrap.fill(name, LABEL_WIDTH, max_lines=2, placeholder="…") for name in names
+    )

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
 
 from analysis import measures, metrics
+from analysis.inputs import labels, sampling
+from analysis.measures import STRONG, Variables, angles
 from analysis.measures.gates import Match
-from analysis.measures.presence import Position, positions
+from analysis.measures.ram import ByteMatch, match_all, match_present
+from analysis.measures.readout import linear_readout
 from analysis.study import Study
+from analysis.swaps.judges import FEWEST
 from analysis.swaps.sprites import SpriteReader
-from analysis.swaps.trials import FEWEST, Swap
+from analysis.swaps.trials import Swap
 
-STRONG = 0.9  # the correlation, and the share of swaps, that a positive verdict needs
 FOLDED = 0.8  # A unit that predicts a factor, yet correlates less than this, is folded.
 COPY = 0.95  # the correlation between two units at which one is a copy of the other
 FRAMES_PER_TRIAL = 20
@@ -25,6 +27,7 @@ class Verdict(StrEnum):
     SPREAD = "spread over several units"
     NOT_FOUND = "not found"
     CONSTANT = "constant in these episodes"
+    TOO_FEW = "too few labelled frames"
 
 
 @dataclass
@@ -36,7 +39,7 @@ class Unit:
 
 @dataclass
 class Controls:
-    untrained: float
+    untrained: float | None
     untrained_swap: float | None
     pca: float
     other_factors: float
@@ -56,9 +59,12 @@ class Finding:
 
     verdict: Verdict
     unit: Unit
+    labelled: tuple[int, int]
+    angle: angles.Angle | None
+    categorical: bool
     interval: tuple[float, float] | None
     spearman: float
-    partial: float
+    partial: float | None
     information: float
     predictability: float
     folded: bool
@@ -73,6 +79,10 @@ class Finding:
     @property
     def has_unit(self) -> bool:
         return self.verdict in (Verdict.CONTROLS, Verdict.TRACKS)
+
+    @property
+    def scored(self) -> bool:
+        return self.verdict not in (Verdict.CONSTANT, Verdict.TOO_FEW)
 
 
 @dataclass
@@ -103,117 +113,139 @@ class Findings:
     gates: GateFinding | None
     prediction_error: float | None
     metrics: dict[str, float]
-    ram: dict[int, Unit]
-    ram_while_present: dict[int, Position]
+    ram: dict[int, ByteMatch]
+    ram_by_unit: dict[str, ByteMatch]
+    ram_while_present: dict[int, ByteMatch]
+    ram_while_present_by_unit: dict[str, ByteMatch]
+    left_out: list[str]
 
 
 def examine(study: Study) -> Findings:
     """Everything that `analysis.probe` prints."""
     factors = {name: _factor(study, column) for column, name in enumerate(study.names)}
-    units = {column: finding.unit.index for column, finding in enumerate(factors.values())}
-    objects = study.swap_test.objects
-    ram_units, ram_r = measures.best_units(study.codes, study.ram, study.pick)
+    units = {c: finding.unit.index for c, finding in enumerate(factors.values()) if finding.scored}
+    objects = {
+        name: _object(study, {column: units[column] for column in xy})
+        for name, xy in labels.points(study.names).items()
+        if study.model.decodes and set(xy) <= set(units)
+    }
+    against_ram = study.units, study.model.unit_names, study.bytes, study.pick
+    always, while_present = match_all(*against_ram), match_present(*against_ram)
     return Findings(
         episodes=len(np.unique(study.episodes.episode)),
         frames=len(study.frames),
         units=study.model.units,
         dead_units=int((~measures.varies(study.codes)).sum()),
         factors=factors,
-        objects={name: _object(study, {c: units[c] for c in xy}) for name, xy in objects.items()},
-        gates=_gates(study, units) if study.model.heads else None,
+        objects=objects,
+        gates=_gates(study, units) if study.model.gated else None,
         prediction_error=study.gates.prediction_error,
-        metrics=metrics.summary(study.codes, study.factors, study.pick) if factors else {},
-        ram={int(b): _unit(study, ram_units[b], ram_r[b]) for b in np.argsort(-ram_r) if ram_r[b]},
-        ram_while_present=positions(study.codes, study.model.unit_names, study.ram, study.pick),
+        metrics=metrics.summary(study.units, study.targets, study.picks) if units else {},
+        ram=always.by_byte,
+        ram_by_unit=always.by_unit,
+        ram_while_present=while_present.by_byte,
+        ram_while_present_by_unit=while_present.by_unit,
+        left_out=study.model.left_out(),
     )
 
 
-def verdict(alone: float, swap: Swap | None, other_factors: float, all_units: float) -> Verdict:
-    """From the correlation that the best unit, the other factors and all units each reach."""
-    if alone >= STRONG and swap and swap.passed >= STRONG:
-        return Verdict.CONTROLS
-    if alone >= STRONG and alone >= other_factors:
-        return Verdict.TRACKS
+def verdict(alone: float, swap: Swap | None, all_units: float) -> Verdict:
+    """From the correlation that the best unit reaches, and that all units reach together."""
+    if alone >= STRONG:
+        return Verdict.CONTROLS if swap and swap.passed >= STRONG else Verdict.TRACKS
     return Verdict.SPREAD if all_units >= STRONG else Verdict.NOT_FOUND
 
 
 def _factor(study: Study, column: int) -> Finding:
-    codes, target = study.codes, study.factors[:, [column]]
+    target, pick = study.targets.take([column]), study.picks[:, column]
     scores = {name: abs(t.to_numpy()[:, column]) for name, t in study.factor_scores.items()}
     r = scores["pearson"]
-    unit, *others = _ranking(study, target)
+    unit, *others = _ranking(study, target, pick, r)
     alone = max(r[unit], np.sqrt(scores["predictability"][unit]))
 
-    present = study.score & np.isfinite(target[:, 0])
-    likeness = abs(measures.pearson(codes[present], codes[present][:, [unit]]))[:, 0]
+    rows = ~pick & np.isfinite(target.values[:, 0])
+    own = study.units[rows].take([unit])
+    likeness = abs(measures.correlation(study.units[rows], own))[:, 0]
     likeness[unit] = 0
     twin = int(likeness.argmax())
 
-    swap = study.swap_test.run(study.model, {column: unit}, _trials(study))
-    judge, controls = study.swap_test.judges.get(column), _controls(study, column)
-    all_units = _regression(study, codes, target)
-    testable = all(measures.varies(target[rows, 0]) for rows in (study.pick, study.score))
-    outcome = verdict(alone, swap, controls.other_factors, all_units)
+    judge, swap = None, None
+    if study.model.decodes:
+        judge = study.swap_test.judges.get(column)
+        swap = study.swap_test.run(study.model, {column: unit}, _trials(study), study.codes)
+    all_units = linear_readout(study.units, target, pick)
+    picked_on, scored_on = study.labelled[column].tolist()
+    shown = all(measures.varies(target.values[half, 0]) for half in (pick, ~pick))
+    if min(picked_on, scored_on) < sampling.FEWEST_LABELS:
+        outcome = Verdict.TOO_FEW
+    else:
+        outcome = verdict(alone, swap, all_units) if shown else Verdict.CONSTANT
+    partial = scores["partial"][unit]
     return Finding(
-        verdict=outcome if testable else Verdict.CONSTANT,
+        verdict=outcome,
         unit=_unit(study, unit, r[unit]),
-        interval=measures.interval(codes[present, unit], target[present, 0], study.group[present]),
+        labelled=(picked_on, scored_on),
+        angle=angles.describe(own, target[rows]) if shown and target.circular[0] else None,
+        categorical=bool(target.categorical[0]),
+        interval=measures.interval(own, target[rows], study.group[rows]) if shown else None,
         spearman=float(scores["spearman"][unit]),
-        partial=float(scores["partial"][unit]),
+        partial=float(partial) if r[unit] and np.isfinite(partial) else None,
         information=float(scores["information"][unit]),
         predictability=float(scores["predictability"][unit]),
         folded=bool(r[unit] < FOLDED and alone >= STRONG),
         all_units=all_units,
         runner_up=_unit(study, others[0], r[others[0]]) if others else None,
         copy=_unit(study, twin, likeness[twin]) if likeness[twin] >= COPY else None,
-        controls=controls,
+        controls=_controls(study, column),
         reader=Reading(judge.legible, judge.ceiling) if judge else None,
         swap=swap,
-        gate=study.gates.match(unit, column) if study.model.heads else None,
+        gate=study.gates.match(unit, column) if study.model.gated and shown else None,
     )
 
 
 def _controls(study: Study, column: int) -> Controls:
-    target, pick = study.factors[:, [column]], study.pick[study.control]
-    (unit,), (r,) = measures.best_units(study.untrained_codes, target[study.control], pick)
-    swap = study.swap_test.run(study.untrained, {column: unit}, 2 * FEWEST)
+    target, pick = study.targets.take([column]), study.picks[:, column]
+    few = target[study.control], pick[study.control]
+    untrained, swap = None, None
+    if study.untrained and study.untrained_codes:
+        (unit,), (r,) = measures.best_units(study.untrained_codes, *few)
+        untrained = float(r)
+        if study.untrained.decodes and study.model.decodes:
+            swap = study.swap_test.run(study.untrained, {column: unit}, 2 * FEWEST)
+    others = study.targets.take(np.arange(len(study.names)) != column)
     return Controls(
-        untrained=float(r),
+        untrained=untrained,
         untrained_swap=swap.passed if swap else None,
-        pca=float(measures.best_units(study.components, target[study.control], pick)[1][0]),
-        other_factors=_regression(study, np.delete(study.factors, column, axis=1), target),
+        pca=float(measures.best_units(study.components, *few)[1][0]),
+        other_factors=linear_readout(others, target, pick),
     )
 
 
-def _ranking(study: Study, target: np.ndarray) -> list[int]:
-    """Units by |r| on `pick`. If none is strong, a folded unit that is goes first."""
-    codes, target, group = study.codes[study.pick], target[study.pick], study.group[study.pick]
-    r = abs(measures.pearson(codes, target))[:, 0]
+def _ranking(study: Study, target: Variables, pick: measures.Rows, scored: np.ndarray) -> list[int]:
+    """Units by their merit. If none is strong, a folded unit that is goes first."""
+    codes, target = study.units[pick], target[pick]
+    r = abs(measures.correlation(codes, target))[:, 0]
+    merit = measures.merit(r, scored)
     if r.max() < STRONG:
-        curved = np.sqrt(measures.predictability(codes, target, group % 4 == 0))[:, 0]
-        r = np.where(curved >= STRONG, curved, r)
-    return np.argsort(-r, kind="stable").tolist()
-
-
-def _regression(study: Study, inputs: np.ndarray, target: np.ndarray) -> float:
-    """The correlation on `score` of a linear read-out of `inputs` fitted on `pick`."""
-    inputs, fit = measures.standardise(inputs), study.pick & np.isfinite(target[:, 0])
-    if not (inputs.any() and measures.varies(target[fit, 0])):
-        return 0.0
-    ridge = RidgeCV(alphas=(1, 10, 100, 1000)).fit(inputs[fit], target[fit, 0])
-    guess = ridge.predict(inputs[study.score])[:, None]
-    return max(float(measures.pearson(guess, target[study.score])[0, 0]), 0.0)
+        half = sampling.alternate(study.group[pick])
+        curved = np.sqrt(measures.predictability(codes, target, half))[:, 0]
+        merit = np.where(curved >= STRONG, curved, r)
+    return np.argsort(-merit, kind="stable").tolist()
 
 
 def _object(study: Study, units: dict[int, int]) -> ObjectFinding:
     test, column = study.swap_test, next(iter(units))
-    absent = np.flatnonzero(np.isnan(study.factors[:, column]) & study.score)[: _trials(study)]
+    absent = np.isnan(study.factors[:, column]) & ~study.picks[:, column]
+    absent = np.flatnonzero(absent)[: _trials(study)]
     judge, empty = test.judges.get(column), []
     if len(absent) and judge and judge.reliable and isinstance(judge.reader, SpriteReader):
         for pictures in study.model.decode(study.codes[absent]), study.frames[absent]:
-            empty.append(float(np.mean([not len(judge.reader.blobs(p)) for p in pictures])))
-    swap = test.run(study.model, units, _trials(study))
-    return ObjectFinding(swap, len(absent), *(empty or (None, None)))
+            counts = np.array([len(judge.reader.blobs(picture)) for picture in pictures])
+            empty.append(float(np.mean(counts < judge.reader.count)))
+    swap = test.run(study.model, units, _trials(study), study.codes)
+    # If most real frames without a label show the object, it was only left unlabelled there.
+    drawn, ceiling = empty if empty and empty[1] >= 0.5 else (None, None)
+    return ObjectFinding(swap, len(absent), drawn, ceiling)
 
 
 def _gates(study: Study, units: dict[int, int]) -> GateFinding:

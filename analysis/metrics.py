@@ -1,18 +1,23 @@
 """MCC, MIG, DCI and SAP, as pure functions that take any model's codes.
 
-`codes` is (rows, units) and `factors` is (rows, factors), NaN while an object is absent. Constant
-factors are left out. What has to be fitted is fitted on the rows where `train` is true, by default
-the first half, and scored on the others.
+`codes` is (rows, units) and `factors` is (rows, factors), NaN while an object is absent. Either may
+be an array, a tensor, a pandas table, or `Variables`, which marks angles and categories. Constant
+factors are left out. What has to be fitted is fitted on the rows in `train`, by default a seeded
+half, and scored on the others.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 from sklearn.ensemble import GradientBoostingRegressor
 
 from analysis import measures
-from analysis.measures import Codes, Rows, Scores, Targets
+from analysis.inputs.arrays import to_codes, to_numpy, to_table
+from analysis.measures import Rows, Scores, Variables, published
+from analysis.measures.binned import explained
+from collect.errors import require
 
 ROWS_PER_TREE = 400  # With more, DCI on hundreds of units takes longer than the rest of a probe.
 
@@ -23,54 +28,49 @@ class DCI(NamedTuple):
     informativeness: float
 
 
-def matched(codes: Codes, factors: Targets, train: Rows | None = None) -> np.ndarray:
+def matched(codes: Any, factors: Any, train: Any = None) -> np.ndarray:
     """Each factor's |r| with its unit, after matching them one to one. 0 if none is left."""
-    train = _split(codes, train)
-    fit = abs(measures.pearson(codes[train], factors[train]))
-    units, columns = optimize.linear_sum_assignment(fit, maximize=True)
-    scores = np.zeros(factors.shape[1])
-    scores[columns] = abs(measures.pearson(codes[~train], factors[~train]))[units, columns]
-    return scores
+    fit, test = map(abs, _correlations(*_checked(codes, factors, train)))
+    units, columns = optimize.linear_sum_assignment(measures.merit(fit, test), maximize=True)
+    return np.bincount(columns, test[units, columns], test.shape[1])
 
 
-def mcc(codes: Codes, factors: Targets, train: Rows | None = None) -> float:
+def mcc(codes: Any, factors: Any, train: Any = None) -> float:
     """Mean correlation coefficient: the mean of `matched`."""
-    return _mean(matched(codes, _varying(factors), train))
+    return _mean(matched(*_varying(codes, factors, train)))
 
 
-def mig(codes: Codes, factors: Targets) -> float:
+def mig(codes: Any, factors: Any) -> float:
     """Mutual information gap: best unit minus second best, over the factor's entropy."""
-    return _gap(measures.information(codes, _varying(factors)))
+    return _gap(measures.information(*_varying(codes, factors)[:2]))
 
 
-def sap(codes: Codes, factors: Targets, train: Rows | None = None) -> float:
+def sap(codes: Any, factors: Any, train: Any = None) -> float:
     """Separated attribute predictability: the gap in R squared between the two best units."""
-    train, factors = _split(codes, train), _varying(factors)
-    fit, test = (measures.pearson(codes[rows], factors[rows]) for rows in (train, ~train))
+    fit, test = _correlations(*_varying(codes, factors, train))
     # The R squared of a line with slope `fit`, on standardised rows that correlate by `test`.
     return _gap((2 * fit * test - fit**2).clip(min=0))
 
 
-def dci(codes: Codes, factors: Targets, train: Rows | None = None) -> DCI:
+def dci(codes: Any, factors: Any, train: Any = None) -> DCI:
     """Disentanglement, completeness and informativeness (R squared), from boosted trees."""
-    train, factors = _split(codes, train), _varying(factors)
-    codes = measures.standardise(codes)
-    importance = np.zeros((codes.shape[1], factors.shape[1]))
-    explained = np.zeros(factors.shape[1])
-    for column, factor in enumerate(factors.T):
-        fit, test = train & np.isfinite(factor), ~train & np.isfinite(factor)
-        if measures.varies(factor[fit]) and test.any():
-            share = min(1.0, ROWS_PER_TREE / fit.sum())
-            trees = GradientBoostingRegressor(
-                n_estimators=25, learning_rate=0.3, subsample=share, random_state=0
-            ).fit(codes[fit], factor[fit])
-            importance[:, column] = np.nan_to_num(trees.feature_importances_).clip(min=0)
-            predictions = trees.predict(codes[test])[:, None]
-            explained[column] = measures.r_squared(predictions, factor[test])[0]
-    return DCI(_focus(importance), _focus(importance.T), _mean(explained))
+    codes, factors, train = _varying(codes, factors, train)
+    inputs = measures.standardise(codes.unrolled())
+    importance, r_squared = np.zeros((codes.width, factors.width)), np.zeros(factors.width)
+    for column in range(factors.width):
+        rows = np.isfinite(factors.values[:, column])
+        x, y, fit = inputs[rows], factors[rows].take([column]).features(), train[rows, column]
+        if measures.varies(y[fit]).any() and not fit.all():
+            guesses, weights = zip(*_trees(x, y, fit), strict=True)
+            if fit.sum() < ROWS_PER_TREE:  # In so few rows, two units can move as one by chance.
+                weights = tuple(w for _, w in _trees(x, y, np.ones_like(fit)))
+            importance[:, column] = np.mean(weights, axis=0)
+            errors = ((np.transpose(guesses) - y[~fit]) ** 2).sum(keepdims=True)
+            r_squared[column] = explained(errors, y[~fit]).item()
+    return DCI(_focus(importance), _focus(importance.T), _mean(r_squared))
 
 
-def summary(codes: Codes, factors: Targets, train: Rows | None = None) -> dict[str, float]:
+def summary(codes: Any, factors: Any, train: Any = None) -> dict[str, float]:
     """All the metrics, by name."""
     return {
         "mcc": mcc(codes, factors, train),
@@ -80,12 +80,91 @@ def summary(codes: Codes, factors: Targets, train: Rows | None = None) -> dict[s
     }
 
 
-def _split(codes: Codes, train: Rows | None) -> Rows:
-    return np.arange(len(codes)) < len(codes) // 2 if train is None else train
+def published_mcc(codes: Any, factors: Any) -> float:
+    """MCC as in Klindt et al. (2021): Spearman's correlation, matched and scored on all rows."""
+    codes, factors, _ = _varying(codes, factors)
+    return _mean(published.matched(codes.values, factors.values))
 
 
-def _varying(factors: Targets) -> Targets:
-    return factors[:, measures.varies(factors)].astype(float)
+def published_mig(codes: Any, factors: Any) -> float:
+    """MIG as in Locatello et al. (2019): the codes are binned, and the factors are not."""
+    codes, factors, _ = _varying(codes, factors)
+    return _gap(published.information(codes.values, factors.values))
+
+
+def published_dci(codes: Any, factors: Any, train: Any = None) -> DCI:
+    """DCI as in Locatello et al. (2019): boosted classifiers, and their accuracy."""
+    codes, factors, train = _varying(codes, factors, train)
+    importance, accuracy = published.importances(codes.values, factors.values, train)
+    return DCI(_focus(importance), _focus(importance.T), _mean(accuracy))
+
+
+def published_summary(codes: Any, factors: Any, train: Any = None) -> dict[str, float]:
+    """The published forms, by name."""
+    return {
+        "mcc": published_mcc(codes, factors),
+        "mig": published_mig(codes, factors),
+        **published_dci(codes, factors, train)._asdict(),
+    }
+
+
+def _checked(codes: Any, factors: Any, train: Any) -> tuple[Variables, Variables, np.ndarray]:
+    """The arguments in one form. The last is a mask (rows, factors) of the rows to fit on."""
+    if not isinstance(codes, Variables):
+        codes = Variables.of(to_codes(codes, "the codes"))
+    if not isinstance(factors, Variables):
+        factors = Variables.of(to_table(factors, "the factors"))
+    require(
+        len(codes) == len(factors),
+        f"the codes have {len(codes)} rows and the factors have {len(factors)}; "
+        "give both as (rows, columns), with a row for each frame.",
+    )
+    shape = len(codes), factors.width
+    return codes, factors, np.broadcast_to(_mask(train, shape).reshape(shape[0], -1), shape)
+
+
+def _mask(train: Any, shape: tuple[int, int]) -> np.ndarray:
+    rows = shape[0]
+    if train is None:
+        return np.random.default_rng(0).permutation(rows) < rows // 2
+    given = to_numpy(train, "the rows in train")
+    if given.shape in [(rows,), (rows, 1), shape] and np.isin(given, [0, 1]).all():
+        mask = given.astype(bool)
+    else:
+        mask = np.isin(np.arange(rows), given)
+        require(
+            given.dtype != bool and given.shape == (mask.sum(),),
+            f"train is neither a mask of the {rows} rows nor a list of different row numbers; "
+            "give one of those.",
+        )
+    require(
+        not mask.size or 0 < mask.mean() < 1,
+        "train holds every row or none; leave some to fit on and some to score.",
+    )
+    return mask
+
+
+def _varying(
+    codes: Any, factors: Any, train: Any = None
+) -> tuple[Variables, Variables, np.ndarray]:
+    codes, factors, train = _checked(codes, factors, train)
+    live = measures.varies(factors.values)
+    return codes, factors.take(live), train[:, live]
+
+
+def _correlations(codes: Variables, factors: Variables, train: np.ndarray) -> list[Scores]:
+    """On the rows to fit on, and on the others."""
+    return [measures.correlation(codes, factors.only(rows)) for rows in (train, ~train)]
+
+
+def _trees(x: np.ndarray, y: np.ndarray, fit: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each column of `y`: the guesses for the rows outside `fit`, and the importances."""
+    for target in y.T:
+        share = min(1.0, ROWS_PER_TREE / fit.sum())
+        trees = GradientBoostingRegressor(
+            n_estimators=25, learning_rate=0.3, subsample=share, random_state=0
+        ).fit(x[fit], target[fit])
+        yield trees.predict(x)[~fit], np.nan_to_num(trees.feature_importances_).clip(min=0)
 
 
 def _mean(values: np.ndarray) -> float:

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
 from collect.errors import require
 
+if TYPE_CHECKING:
+    from analysis.study import Study
+
 FRAMES = 6000
-STILLS = (".png", ".pdf", ".svg")
 
 
 @dataclass
@@ -19,8 +22,8 @@ class Subject:
     """Shards to score on, less any episodes trained on. By default, those the run held out."""
 
     @property
-    def arguments(self) -> list[Path]:
-        """These two, as another command takes them."""
+    def arguments(self) -> list[Path | str]:
+        """These options, as another command takes them."""
         return [self.run, self.shards] if self.shards else [self.run]
 
 
@@ -28,10 +31,21 @@ class Subject:
 class Sampled(Subject):
     frames: int = FRAMES
     """How many frames to sample. Pairs and swap trials scale with it."""
+    heading: tuple[str, ...] = ()
+    """Also score the direction from one labelled point to another: TAIL HEAD [TAIL HEAD ...]."""
 
+    @property
+    def arguments(self) -> list[Path | str]:
+        return [*super().arguments, *(["--heading", *self.heading] if self.heading else [])]
 
-def check_output(option: str, path: Path | None, *suffixes: str) -> None:
-    """Refuse a file's name before the work, and not after it."""
-    if path:
-        require(path.suffix in suffixes, f"{option} is {path}; end it in {' or '.join(suffixes)}.")
-        require(path.parent.is_dir(), f"{option} is {path}, whose folder does not exist; make it.")
+    def study(self, run: Path | None = None) -> "Study":
+        """Of the run that was named, or of another on the same terms."""
+        require(
+            len(self.heading) % 2 == 0,
+            "--heading takes two labelled points for each heading; name the tail, then the head.",
+        )
+        from analysis.study import Study
+
+        pairs = zip(self.heading[::2], self.heading[1::2], strict=True)
+        headings = {f"{tail} to {head}": (tail, head) for tail, head in pairs}
+        return Study.of(run or self.run, self.shards, self.frames, headings=headings)

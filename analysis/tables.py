@@ -7,7 +7,9 @@ import rich.table
 from rich import box
 from rich.console import Console
 
-from analysis.findings import Finding, Findings
+from analysis.findings import Finding, Findings, Verdict
+from analysis.inputs.sampling import FEWEST_LABELS
+from analysis.measures import STRONG
 from analysis.swaps.trials import Swap
 
 LISTED = 8  # rows of the tables that could run to hundreds
@@ -35,6 +37,12 @@ def show(tables: Iterable[Table]) -> None:
         console.print(grid)
 
 
+def summarise(findings: Findings, details: bool = False) -> None:
+    """Print the verdicts, or without labels the busiest units. `details` adds every other table."""
+    print(headline(findings), *findings.left_out, sep="\n", end="\n\n")
+    show(tabulate(findings)[: None if details else 1])
+
+
 def number(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
@@ -48,19 +56,28 @@ def headline(findings: Findings) -> str:
 
 def tabulate(findings: Findings) -> list[Table]:
     """The tables that have something to say about this run; the verdicts come first."""
-    factors = findings.factors.items()
-    swaps = [[name, *_swap(f.swap), *_reader(f)] for name, f in factors]
+    factors = [(name, f) for name, f in findings.factors.items() if f.scored]
+    swaps = [[name, *_swap(f.swap), *_reader(f)] for name, f in factors if f.reader]
     swaps += [[f"{name}, x and y", *_swap(o.swap), "", ""] for name, o in findings.objects.items()]
     tables = [
         Table(
             "Verdicts",
             ["factor", "unit", "|r|", "runner-up", "partial", "swap", "verdict"],
-            [[name, *_verdict(f)] for name, f in factors],
+            [[name, *_verdict(f)] for name, f in findings.factors.items()],
         ),
         Table(
             "Other measures of each factor's unit",
             ["factor", "95% of |r|", "Spearman", "information", "R² alone", "|r| of all units"],
             [[name, *_measures(f)] for name, f in factors],
+        ),
+        Table(
+            "Angles: the error that is left, in degrees",
+            ["factor", "period", "median", "95% are within"],
+            [
+                [name, f"{a.period:.4g}", number(a.median_error, 1), number(a.error_95, 1)]
+                for name, f in factors
+                if (a := f.angle)
+            ],
         ),
         Table(
             "Controls: the |r| that is reached without this model",
@@ -76,6 +93,7 @@ def tabulate(findings: Findings) -> list[Table]:
                 "shown",
                 "rest moved",
                 "unswapped",
+                "also moved",
                 "legible",
                 "ceiling",
             ],
@@ -96,47 +114,61 @@ def tabulate(findings: Findings) -> list[Table]:
             ["byte", "unit", "|r|"],
             [[str(byte), u.name, number(u.r)] for byte, u in findings.ram.items()][:LISTED],
         ),
-        _sprites(findings),
+        _positions(findings),
         Table("The whole model", ["measure", "value"], _overall(findings)),
     ]
     return [table for table in tables if table.rows]
 
 
 def busiest(findings: Findings) -> Table:
-    """The units that open most, each with the byte that it leads, where there is RAM."""
+    """The units that open most, each with the byte that it follows best, where there is RAM."""
     opens = findings.gates.opens if findings.gates else {}
     table = Table("Units that open most", ["unit", "share of pairs"], [])
     table.rows = [[name, number(share)] for name, share in opens.items() if share][:LISTED]
     if findings.ram:
-        led = {u.name: [str(byte), number(u.r)] for byte, u in reversed(findings.ram.items())}
+        best = {name: [str(m.byte), number(m.r)] for name, m in findings.ram_by_unit.items()}
         table.header += ["RAM byte", "|r|"]
-        table.rows = [row + led.get(row[0], ["-", "-"]) for row in table.rows]
+        table.rows = [row + best.get(row[0], ["-", "-"]) for row in table.rows]
     return table
 
 
-def _sprites(findings: Findings) -> Table:
-    """Each sprite's x and y, with the byte that it leads."""
-    rows: dict[str, list[str]] = {}
-    for byte, unit in findings.ram_while_present.items():
-        rows.setdefault(unit.name, [unit.name, str(byte), number(unit.r), number(unit.present)])
-    title = "Sprites against RAM, in the frames where they are present"
-    return Table(title, ["unit", "byte", "|r|", "share of frames"], list(rows.values())[:LISTED])
+def _positions(findings: Findings) -> Table:
+    """The x and y of each thing that the model finds, with the byte that it follows best."""
+    matches = list(findings.ram_while_present_by_unit.values())[:LISTED]
+    return Table(
+        "Positions against RAM, in the frames where the thing is present",
+        ["unit", "byte", "|r|", "share of frames"],
+        [[m.name, str(m.byte), number(m.r), number(m.present)] for m in matches],
+    )
 
 
 def remarks(finding: Finding) -> list[str]:
     """What a verdict alone would hide."""
-    notes = ["folded"] if finding.folded else []
-    if finding.copy and finding.has_unit:
-        notes.append(f"copied by {finding.copy.name}")
-    if finding.has_unit and not finding.swap:
-        notes.append("no swap test: real frames could not be read")
-    return notes
+    if finding.verdict == Verdict.TOO_FEW:
+        pick, score = finding.labelled
+        return [f"{pick + score} unseen, and it takes {2 * FEWEST_LABELS}"]
+    if not finding.has_unit:
+        return []
+    notes = {
+        "as an angle": finding.angle,
+        "as categories": finding.categorical,
+        "folded": finding.folded,
+        f"copied by {finding.copy and finding.copy.name}": finding.copy,
+        "no swap test: real frames could not be read": finding.reader and not finding.swap,
+    }
+    moved = finding.swap.also_moved if finding.swap else {}
+    if culprits := [name for name, share in moved.items() if share > 1 - STRONG]:
+        notes[f"its swap also moves {', '.join(culprits)}"] = True
+    return [note for note, applies in notes.items() if applies]
 
 
 def _verdict(f: Finding) -> list[str]:
+    verdict = "; ".join([f.verdict, *remarks(f)])
+    if not f.scored:
+        return [*"-----", verdict]
     runner_up = f.runner_up.r if f.runner_up else None
     values = f.unit.r, runner_up, f.partial, f.swap.passed if f.swap else None
-    return [f.unit.name, *map(number, values), "; ".join([f.verdict, *remarks(f)])]
+    return [f.unit.name, *map(number, values), verdict]
 
 
 def _measures(f: Finding) -> list[str]:
@@ -146,9 +178,10 @@ def _measures(f: Finding) -> list[str]:
 
 def _swap(swap: Swap | None) -> list[str]:
     if swap is None:
-        return ["0", *"----"]
+        return ["0", *"-----"]
     shares = map(number, (swap.passed, swap.shown))
-    return [str(swap.trials), *shares, number(swap.rest_moved, 4), number(swap.unswapped)]
+    also = ", ".join(f"{name} {share:.2f}" for name, share in swap.also_moved.items()) or "-"
+    return [str(swap.trials), *shares, number(swap.rest_moved, 4), number(swap.unswapped), also]
 
 
 def _reader(f: Finding) -> list[str]:

@@ -14,11 +14,11 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path, option: str = "--out") -> Iterator[Path]:
     """Yield a hidden temporary path that becomes `path` once it is complete and on the disk."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL}")
     try:
-        with writing(path):
+        with writing(path, option):
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -49,12 +49,12 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Around writes to `path`: a full disk or a read-only folder becomes one sentence."""
+def writing(path: Path, option: str = "--out") -> Iterator[None]:
+    """Around writes to the `path` that `option` sets: a full disk becomes one sentence."""
     try:
         yield
     except OSError as error:
         raise UserError(
             f"cannot write {path} ({error.strerror or error}); "
-            "mend that and run the command again, or choose another --out."
+            f"mend that and run the command again, or choose another {option}."
         ) from error

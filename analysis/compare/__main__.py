@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tyro.conf import Positional
 
-from analysis.options import FRAMES, STILLS, check_output
+from analysis import outputs
+from analysis.options import FRAMES
 from collect import cli
 from collect.console import next_command, progress, stderr
 from collect.errors import require
@@ -24,6 +25,8 @@ class Options:
     """Score on these factors only."""
     frames: int = FRAMES
     """How many frames to sample."""
+    published: bool = False
+    """Add MCC, MIG and DCI in their published forms. That DCI can take minutes for each run."""
     json: bool = False
     """Print every run's scores as JSON, for scripts."""
     out: Path = Path("compare.png")
@@ -32,7 +35,7 @@ class Options:
 
 def main(options: Options) -> None:
     require(options.runs, "no run is given; name the folders that learner.train wrote.")
-    check_output("--out", options.out, *STILLS)
+    outputs.check("--out", options.out, *outputs.STILLS)
     from analysis import figures, tables
     from analysis.compare import comparison
     from analysis.study import Study
@@ -41,7 +44,7 @@ def main(options: Options) -> None:
     with progress("Scoring runs", len(runs)) as advance:
         for run in runs:
             study = Study.of(run, options.shards, options.frames)
-            results.append(comparison.score(study, options.factors))
+            results.append(comparison.score(study, options.factors, options.published))
             del study  # before the next one's frames are read
             advance(1)
     groups = comparison.group(results)
@@ -49,7 +52,7 @@ def main(options: Options) -> None:
         print(json.dumps(groups, indent=1, default=asdict))
     else:
         tables.show(comparison.tabulate(groups))
-    figures.save(comparison.plot(groups), options.out)
+    figures.save(comparison.plot(groups), options.out, "--out")
     stderr.print(f"The plot is in {options.out}")
     best = next(iter(groups.values()))[0].run
     next_command("analysis.report", best, *filter(None, [options.shards]))

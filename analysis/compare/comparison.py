@@ -13,6 +13,14 @@ from analysis.study import Study
 from analysis.tables import Table, number
 from collect.errors import require
 
+OURS = {"1 - r²": "unexplained", "MCC": "mcc", "MIG": "mig", "SAP": "sap", "DCI": "disentanglement"}
+PUBLISHED = {
+    "MCC": "published_mcc",
+    "MIG": "published_mig",
+    "DCI": "published_disentanglement",
+    "completeness": "published_completeness",
+    "informativeness": "published_informativeness",
+}
 PLOTTED = {
     "unexplained": "Unexplained variance (lower is better)",
     "mig": "MIG",
@@ -23,6 +31,7 @@ PLOTTED = {
 @dataclass
 class Result:
     run: str
+    """The run's folder, or the name of another model."""
     settings: dict[str, Any]
     scores: dict[str, float]
     """`unexplained` is the mean of 1 - r squared over units matched one to one to the factors."""
@@ -32,28 +41,35 @@ class Result:
 Groups = dict[str, list[Result]]
 
 
-def score(study: Study, factors: Sequence[str] = ()) -> Result:
-    """A run's scores on these factors; by default on all that vary."""
-    path = study.model.run.path
-    known = [
-        name for name, f in zip(study.names, study.factors.T, strict=True) if measures.varies(f)
-    ]
-    require(known, f"the shards of {path} have no factor that varies; give labelled --shards.")
+def score(study: Study, factors: Sequence[str] = (), published: bool = False) -> Result:
+    """A model's scores on these factors; by default on all that vary."""
+    run, varying = study.model.run, measures.varies(study.targets.values)
+    known = [name for name, live in zip(study.names, varying, strict=True) if live]
+    require(
+        known, f"the shards of {study.name} have no factor that varies; give labelled --shards."
+    )
     for name in factors:
         require(name in known, f"--factors names {name}; choose among {', '.join(known)}.")
     names = list(dict.fromkeys(factors)) or known
-    targets = study.factors[:, [study.names.index(name) for name in names]]
-    r = metrics.matched(study.codes, targets, study.pick)
-    scores = {"unexplained": float(np.mean(1 - r**2))}
-    scores |= metrics.summary(study.codes, targets, study.pick)
-    scores["seconds"] = study.model.run.seconds
+    columns = [study.names.index(name) for name in names]
+    problem = study.units, study.targets.take(columns), study.picks[:, columns]
+    r = metrics.matched(*problem)
+    scores = {"unexplained": float(np.mean(1 - r**2)), **metrics.summary(*problem)}
+    if published:
+        scores |= {f"published_{k}": v for k, v in metrics.published_summary(*problem).items()}
+    if run:
+        scores["seconds"] = run.seconds
     return Result(
-        str(path), study.model.run.settings, scores, dict(zip(names, r.tolist(), strict=True))
+        run=str(run.path) if run else study.name,
+        settings=run.settings if run else {"preset": study.name},
+        scores=scores,
+        r=dict(zip(names, r.tolist(), strict=True)),
     )
 
 
 def group(results: Sequence[Result]) -> Groups:
     """Runs whose settings differ only in the seed, named by their preset and what else differs."""
+    require(results, "there is nothing to compare; give at least one model.")
     groups = defaultdict(list)
     for result in results:
         require(
@@ -66,7 +82,7 @@ def group(results: Sequence[Result]) -> Groups:
         apart = [
             f"{name}={value}"
             for name, value in result.settings.items()
-            if name != "seed" and any(peer[name] != value for peer in peers)
+            if name != "seed" and any(peer.get(name) != value for peer in peers)
         ]
         groups[" ".join([preset, *apart])].append(result)
     return dict(sorted(groups.items(), key=lambda item: np.mean(_values(item[1], "unexplained"))))
@@ -74,24 +90,24 @@ def group(results: Sequence[Result]) -> Groups:
 
 def tabulate(groups: Groups) -> list[Table]:
     """Means, each with its standard deviation over seeds."""
-    factors = list(next(iter(groups.values()))[0].r)
-    columns = {
-        "1 - r²": "unexplained",
-        "MCC": "mcc",
-        "MIG": "mig",
-        "SAP": "sap",
-        "DCI": "disentanglement",
-    }
-    overall, matched = [], []
+    first = next(iter(groups.values()))[0]
+    overall, matched, published = [], [], []
     for name, results in groups.items():
-        seeds = ", ".join(str(result.settings["seed"]) for result in results)
-        cells = [_spread(_values(results, key)) for key in columns.values()]
-        overall.append([name, seeds, *cells, f"{np.mean(_values(results, 'seconds')):.0f}"])
-        matched.append([name, *(_spread([result.r[f] for result in results]) for f in factors)])
-    return [
-        Table("Mean ± deviation over seeds", ["model", "seeds", *columns, "trained, s"], overall),
-        Table("|r| of units matched one to one", ["model", *factors], matched),
+        seeds = ", ".join(str(result.settings.get("seed", "-")) for result in results)
+        seconds = _values(results, "seconds")
+        trained = number(float(np.mean(seconds)) if seconds else None, 0)
+        overall.append(
+            [name, seeds, *(_spread(_values(results, k)) for k in OURS.values()), trained]
+        )
+        matched.append([name, *(_spread([result.r[f] for result in results]) for f in first.r)])
+        if "published_mcc" in first.scores:
+            published.append([name, *(_spread(_values(results, k)) for k in PUBLISHED.values())])
+    tables = [
+        Table("Mean ± deviation over seeds", ["model", "seeds", *OURS, "trained, s"], overall),
+        Table("|r| of units matched one to one", ["model", *first.r], matched),
+        Table("The metrics in their published forms", ["model", *PUBLISHED], published),
     ]
+    return [table for table in tables if table.rows]
 
 
 def plot(groups: Groups) -> Figure:
@@ -112,7 +128,7 @@ def plot(groups: Groups) -> Figure:
 
 
 def _values(results: list[Result], key: str) -> list[float]:
-    return [result.scores[key] for result in results]
+    return [result.scores[key] for result in results if key in result.scores]
 
 
 def _spread(values: list[float]) -> str:

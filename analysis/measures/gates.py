@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import learner
 from analysis.inputs.episodes import Episodes
+from analysis.inputs.models import Probed
 from analysis.measures import pixels
-from learner.model import opened
 
 EVENTS = 0.1  # Each factor's changes get at least this share of the sample, however rare they are.
 
@@ -29,52 +28,43 @@ class Gates:
     that of the whole episodes.
     """
 
-    def __init__(
-        self, model: learner.Model, episodes: Episodes, pairs: np.ndarray, count: int
-    ) -> None:
+    def __init__(self, model: Probed, episodes: Episodes, pairs: np.ndarray, count: int) -> None:
         changed = episodes.changes(pairs)
         boost = changed * EVENTS * count / changed.sum(0).clip(min=1)
         chance = boost.max(1, initial=count / max(len(pairs), 1)).clip(max=1)
         drawn = np.random.default_rng(0).random(len(pairs)) < chance
         self.changed, self.weights = changed[drawn], 1 / chance[drawn]
+        self.known = episodes.known(pairs[drawn])
 
         gates, errors = [np.empty((0, model.units), bool)], [np.empty((0, 2))]
         for previous, current in episodes.pair_batches(pairs[drawn]):
-            pictures, units, _ = through_gate(model, previous, current)
+            mixed, units, _ = model.through_gate(previous, current)
             gates.append(units)
-            errors.append(_errors(pictures, previous, current))
+            if model.decodes:
+                errors.append(_errors(model.decode(mixed), previous, current))
         self.opened = np.concatenate(gates)
-        predicted, repeated = self.weights @ np.concatenate(errors)
+        predicted, repeated = self.weights @ np.concatenate(errors) if model.decodes else (0, 0)
         #: Squared error on changed pixels, over that of repeating the previous frame.
         self.prediction_error = float(predicted / repeated) if repeated else None
         #: Per unit, the share of pairs in which it opens.
         self.rates = self.weights @ self.opened / max(self.weights.sum(), 1)
 
     def match(self, unit: int, factor: int) -> Match:
-        opened, changed = self.opened[:, unit], self.changed[:, factor]
+        opened, changed = self.opened[:, unit] & self.known[:, factor], self.changed[:, factor]
         return Match(int(changed.sum()), self._share(changed, opened), self._share(opened, changed))
 
     def picks(self, units: dict[int, int]) -> float | None:
         """Of pairs in which one factor changed, the share that open its unit (by factor column)."""
         hit = self.changed[:, list(units)] & self.opened[:, list(units.values())]
-        return self._share(hit.any(1), self.changed.sum(1) == 1)
+        return self._share(hit.any(1), (self.changed.sum(1) == 1) & self.known.all(1))
 
     def counts(self) -> float | None:
         """The share of pairs that open as many gates as factors changed."""
         equal = self.opened.sum(1) == self.changed.sum(1)
-        return self._share(equal, np.full(len(equal), self.changed.size > 0))
+        return self._share(equal, self.known.all(1) & (self.changed.size > 0))
 
     def _share(self, event: np.ndarray, given: np.ndarray) -> float | None:
         return float(np.average(event[given], weights=self.weights[given])) if given.any() else None
-
-
-def through_gate(
-    model: learner.Model, previous: np.ndarray, current: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For pairs of frames: the predictions, which units opened, and the current frames' codes."""
-    codes = model.encode(current)
-    mixed, taken = model.mix(model.encode(previous), codes)
-    return model.decode(mixed), opened(taken, model.units), codes
 
 
 def _errors(predicted: np.ndarray, previous: np.ndarray, current: np.ndarray) -> np.ndarray:

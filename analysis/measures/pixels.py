@@ -11,8 +11,21 @@ VISIBLE = 32  # of 255: a smaller difference is a decoder's shimmer or a codec's
 
 def difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Per pixel, the largest difference in any channel. Broadcasts."""
-    gap = np.maximum(a, b) - np.minimum(a, b)
-    return np.maximum(np.maximum(gap[..., 0], gap[..., 1]), gap[..., 2])  # 20x `gap.max(-1)`
+    return strongest(np.maximum(a, b) - np.minimum(a, b))
+
+
+def difference_beyond_a_shift(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`difference` of two pictures, less what moving an edge by one pixel would explain."""
+    near = np.ones((3, 3), np.uint8)
+    gap = np.zeros_like(a)
+    for one, other in (a, b), (b, a):
+        gap = cv2.max(gap, cv2.subtract(one, cv2.dilate(other, near)))
+        gap = cv2.max(gap, cv2.subtract(cv2.erode(other, near), one))
+    return strongest(gap)
+
+
+def strongest(rgb: np.ndarray) -> np.ndarray:
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])  # 20x `rgb.max(-1)`
 
 
 def grey(pictures: Pictures) -> UInt8[np.ndarray, "pictures height width"]:

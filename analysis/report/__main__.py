@@ -3,30 +3,30 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.options import Sampled, check_output
+from analysis import outputs, report
+from analysis.options import Sampled
 from collect import cli
 from collect.console import next_command, stderr
-from collect.files import atomic
 
 
 @dataclass
 class Options(Sampled):
     """Write one interactive HTML file about a run, which works offline."""
 
+    control: Path | None = None
+    """A run to show beside it, such as the same training with --gate open."""
     out: Path | None = None
     """The file to write. Default: RUN/report.html."""
 
 
 def main(options: Options) -> None:
-    check_output("--out", options.out, ".html")
-    from analysis.report.page import render
-    from analysis.study import Study
-
     path = options.out or options.run / "report.html"
+    if options.out:
+        outputs.check("--out", path, ".html")
     with stderr.status("Writing the report"):
-        page = render(Study.of(options.run, options.shards, options.frames))
-    with atomic(path) as partial:
-        partial.write_text(page, encoding="utf-8")
+        study = options.study()
+        control = options.study(options.control) if options.control else None
+        report.write(study, path, control, "--out")
     print(path)
     next_command("webbrowser", path.resolve().as_uri())
 

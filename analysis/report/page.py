@@ -11,7 +11,6 @@ from PIL import Image
 
 from analysis import measures, sweeps, tables
 from analysis.findings import Findings, examine
-from analysis.measures.gates import through_gate
 from analysis.study import Study
 from learner.threads import thread_map
 
@@ -24,7 +23,7 @@ CURVE_POINTS = 300
 GLOW = np.array([255, 190, 40])
 
 
-def render(study: Study) -> str:
+def render(study: Study, control: Study | None = None) -> str:
     """The whole report as HTML that needs nothing beside it."""
     findings, run = examine(study), study.model.run
     rows = sweeps.best_rows(study, findings)
@@ -39,14 +38,14 @@ def render(study: Study) -> str:
         undefined=jinja2.StrictUndefined,
     )
     return templates.get_template("report.html").render(
-        title=run.path.resolve().name,
+        title=study.name,
         source=attrs.get("game") or attrs["source"],
         findings=findings,
         tables=tables,
         size=study.model.size,
-        gated=study.model.heads > 0,
+        gated=study.model.gated,
         figure=[(row, _uris(sweeps.row_pictures(study, row, steps), share)) for row in rows],
-        settings=run.settings | {"training time": f"{run.seconds:.0f} s"},
+        settings=run.settings | {"training time": f"{run.seconds:.0f} s"} if run else {},
         source_settings={k: v for k, v in attrs.items() if k not in ("digest", "frames_bytes")},
         data={
             "names": study.model.unit_names,
@@ -56,7 +55,7 @@ def render(study: Study) -> str:
             "playback": _playback(study, rows),
             "curves": [
                 [name, *_rounded(np.array(curve)[:, :: len(curve[0]) // CURVE_POINTS + 1])]
-                for name, curve in run.curves().items()
+                for name, curve in (run.curves() if run else {}).items()
             ],
         },
     )
@@ -65,7 +64,7 @@ def render(study: Study) -> str:
 def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dict[str, Any]]:
     frame = sweeps.typical_frame(study)
     for steps in (25, 13, 7, 4):
-        levels = [sweeps.distinct_levels(study.codes[:, unit], steps) for unit in units]
+        levels = [sweeps.distinct_levels(study, unit, steps) for unit in units]
         if sum(map(len, levels)) <= SLIDER_PICTURES:
             break
     share = SLIDER_BYTES / max(sum(len(values) + 1 for values in levels), 1)
@@ -81,7 +80,7 @@ def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dic
             "factors": [
                 name for name, f in findings.factors.items() if f.has_unit and f.unit.index == unit
             ],
-            "opens": study.gates.rates[unit] if study.model.heads else None,
+            "opens": study.gates.rates[unit] if study.model.gated else None,
             "values": _rounded(values),
             "start": start,
             "pictures": _uris(pictures, share),
@@ -103,7 +102,10 @@ def _targets(study: Study, units: list[int]) -> Iterator[tuple[str, dict[str, An
     ]:
         if names and units:
             hundredths = {
-                name: (100 * table.to_numpy()[units].T[columns]).round().astype(int).tolist()
+                name: (100 * table.fillna(0).to_numpy()[units].T[columns])
+                .round()
+                .astype(int)
+                .tolist()
                 for name, table in scores.items()
             }
             dots = _rounded(values[_dots(study)].T[columns])
@@ -134,7 +136,8 @@ def _playback(study: Study, rows: list[sweeps.Row]) -> dict[str, Any] | None:
 def _play(study: Study, pairs: np.ndarray) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
     share = PLAYBACK_BYTES / SHORTEST_PLAYBACK / 2
     for previous, current in study.episodes.pair_batches(pairs):
-        predicted, opened, codes = through_gate(study.model, previous, current)
+        mixed, opened, codes = study.model.through_gate(previous, current)
+        predicted = study.model.decode(mixed)
         yield from zip(_uris(current, share), _uris(predicted, share), opened, codes, strict=True)
 
 

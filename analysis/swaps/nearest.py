@@ -1,5 +1,8 @@
 """Reading a thing that keeps to its place or its line."""
 
+from itertools import product
+
+import cv2
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -7,7 +10,11 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from analysis.measures import pixels
 from analysis.measures.pixels import Pictures
-from analysis.swaps.reader import Mask, Reader, Values, box
+from analysis.swaps.reader import Box, Labels, Reader, Values, box
+
+# A decoder's edges may be soft and off by a pixel, so pictures are blurred and tried at each shift.
+BLUR = 0.8
+SHIFTS = list(product([0, -1, 1], repeat=2))
 
 
 class TemplateReader(Reader):
@@ -18,37 +25,56 @@ class TemplateReader(Reader):
     # A picture is legible if it is this much nearer to its template than the mean picture is.
     # Without the limit, a picture with no paddle would read as one half hidden by the wall.
     LEGIBLE = 0.7
+    DECIDED = 0.8
 
-    def __init__(self, frames: Pictures, values: np.ndarray, tolerance: float) -> None:
-        self.tolerance = tolerance
+    def __init__(self, column: int, frames: Pictures, known: np.ndarray, tolerance: float) -> None:
+        self.columns, self.tolerance, values = [column], tolerance, known[:, None]
         grey = pixels.grey(frames).reshape(len(frames), -1)
-        decided = _decided(grey, values[:, 0].round())
+        decided = _decided(grey, np.round(known / (tolerance / 4 or 1)))
         ranked = np.argsort(-decided, kind="stable")[: self.MOST_PIXELS]
         regions = [ranked[decided[ranked] >= s * decided.max()] for s in self.STRICTNESS]
 
+        soft = _soft(frames)
+
         def accuracy(region: np.ndarray) -> float:
-            seen, cut = grey[:, region].astype(np.float32), len(grey) * 3 // 4
+            seen, cut = soft[:, region].astype(np.float32), len(grey) * 3 // 4
             nearest, _ = pairwise_distances_argmin_min(seen[cut:], seen[:cut])
             return round(self.agrees(values[nearest], values[cut:]).mean(), 2)
 
         self.region = max(regions, key=accuracy)  # of equals, the strictest
-        seen = grey[:, self.region].astype(np.float32)
+        seen = soft[:, self.region].astype(np.float32)
         # Frames that look alike vote, since a label can be a frame ahead of the screen.
         alike = pd.DataFrame(values).groupby(pd.factorize(pd.Series(map(bytes, seen)))[0])
         self.templates = seen[alike.head(1).index]
         self.values = alike.quantile(interpolation="nearest").to_numpy()
         self.contrast = np.linalg.norm(self.templates - seen.mean(0), axis=1)
         places = np.column_stack(np.unravel_index(self.region, frames.shape[1:3]))
-        self.mask = box(frames.shape[1:3], places.min(0), places.max(0))
+        # A factor that decides no pixel by itself has no place that is its own.
+        self.box = box(places.min(0), places.max(0)) if decided.max() >= self.DECIDED else None
 
-    def read(self, pictures: Pictures) -> Values:
-        seen = pixels.grey(pictures).reshape(len(pictures), -1)[:, self.region].astype(np.float32)
-        nearest, distance = pairwise_distances_argmin_min(seen, self.templates)
+    def read(self, pictures: Pictures, expected: Labels) -> Values:
+        soft, width = _soft(pictures), pictures.shape[2]
+        shifted = (self.region + width * down + across for down, across in SHIFTS)
+        seen = np.concatenate(
+            [soft.take(s, axis=1, mode="clip") for s in shifted], dtype=np.float32
+        )
+        found = pairwise_distances_argmin_min(seen, self.templates)
+        nearests, distances = (each.reshape(len(SHIFTS), -1) for each in found)
+        best = distances.argmin(0), np.arange(len(pictures))
+        nearest, distance = nearests[best], distances[best]
         legible = distance < self.LEGIBLE * self.contrast[nearest]
         return np.where(legible[:, None], self.values[nearest], np.nan)
 
-    def home(self, before: np.ndarray, after: np.ndarray) -> Mask:
-        return self.mask
+    def place(self, value: np.ndarray) -> Box | None:
+        return self.box
+
+
+def _soft(pictures: Pictures) -> np.ndarray:
+    """Grey, blurred and flattened."""
+    grey = pixels.grey(pictures)
+    for picture in grey:
+        cv2.GaussianBlur(picture, (3, 3), BLUR, dst=picture)
+    return grey.reshape(len(grey), -1)
 
 
 def _decided(grey: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,10 @@
-"""A toy game, and models of it whose answers are known because they are written by hand."""
-
-from pathlib import Path
-from types import SimpleNamespace
+"""A toy game, and models of it whose answers are known because they are written out."""
 
 import numpy as np
 import pytest
 
-from analysis.inputs.episodes import Episodes
 from analysis.study import Study
-from collect.shards import Episode, open_folder, write
-from learner import Model
+from collect.shards import Episode, write
 
 SIZE = (48, 64)
 NAMES = ("paddle_x", "ball_x", "ball_y", "lives", "level")
@@ -39,60 +34,64 @@ def play(rng, steps):
 class Oracle:
     """Knows each frame's state. `to_code` and `to_state` say how its units hold that."""
 
-    size, heads = SIZE, 3
+    heads = 3
 
     def __init__(self, states, to_code=np.copy, to_state=np.copy, paint=draw):
         self.states, self.to_code, self.to_state, self.paint = states, to_code, to_state, paint
-        self.units = to_code(np.ones((1, 5))).shape[1]
-        self.unit_names = [f"unit {n}" for n in range(self.units)]
-        self.run = SimpleNamespace(
-            path=Path("toy"),
-            settings={"preset": "oracle", "seed": 0},
-            seconds=1.0,
-            curves=lambda: {"loss": (np.arange(9), 1 / np.arange(1, 10))},
-        )
 
     def encode(self, frames):
         return self.to_code(np.array([self.states[f.tobytes()] for f in frames])).astype("f4")
 
     def decode(self, codes):
-        return np.array([self.paint(*state[:5]) for state in self.to_state(codes)])
+        width = len(next(iter(self.states.values())))
+        return np.array([self.paint(*state[:width]) for state in self.to_state(codes)])
 
-    def mix(self, before, after):
-        """The heads take the first units that changed, and the prediction is perfect."""
-        changed = before != after
+    def gates(self, previous, current):
+        """The heads take the first units that changed."""
+        changed = self.encode(previous) != self.encode(current)
         units = np.argsort(~changed, axis=1, kind="stable")[:, : self.heads]
-        return after, np.where(np.take_along_axis(changed, units, 1), units, -1)
-
-    gates = Model.gates
+        return np.where(np.take_along_axis(changed, units, 1), units, -1)
 
     def untrained(self):
         rng = np.random.default_rng(0)
-        return Oracle(self.states, lambda states: rng.random(states.shape))
+        shuffled = lambda states: self.to_code(rng.random(states.shape))  # noqa: E731
+        return Oracle(self.states, shuffled, self.to_state, self.paint)
 
 
 @pytest.fixture(scope="session")
-def toy(tmp_path_factory):
-    """`toy(...)` is a study of an `Oracle`, on `games` with the factors called `names`."""
-    states, worlds = {}, {}
+def world(tmp_path_factory):
+    """`world(states, paint, labels)` writes shards, and returns their folder and an `Oracle`."""
 
-    def world(games, steps, names):
-        folder, rng = tmp_path_factory.mktemp("toy"), np.random.default_rng(1)
-        for game in range(games):
-            played = play(rng, steps)
-            played[played[:, 4] == 0, 1:3] = 0
-            frames = np.array([draw(*state) for state in played])
-            states.update(zip(map(np.ndarray.tobytes, frames), played, strict=True))
-            factors = np.column_stack([played[:, :4], np.ones(steps)])
-            factors[played[:, 4] == 0, 1:3] = np.nan
-            episode = Episode(game, frames, factors=dict(zip(names, factors.T, strict=False)))
-            write(folder / f"{game}.h5", [episode], {"source": "video"})
-        return Episodes([(shard, shard.episodes[0]) for shard in open_folder(folder)])
+    def make(states, paint, labels, episodes=8, origin=lambda rows: None, periods=None):
+        folder, frames = tmp_path_factory.mktemp("world"), np.array([paint(*s) for s in states])
+        for number, rows in enumerate(np.array_split(np.arange(len(states)), episodes)):
+            factors = {name: values[rows] for name, values in labels.items()}
+            episode = Episode(number, frames[rows], factors=factors, origin=origin(rows))
+            write(folder / f"{number:03}.h5", [episode], {"source": "video"}, periods=periods)
+        known = dict(zip(map(np.ndarray.tobytes, frames), states, strict=True))
+        return folder, Oracle(known, paint=paint)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def toy(world):
+    """`toy(...)` is a study of an `Oracle`, on `games` with the factors called `names`."""
+    worlds = {}
+
+    def games_of(games=8, steps=150, names=NAMES):
+        if (key := (games, steps, names)) not in worlds:
+            rng = np.random.default_rng(1)
+            played = np.concatenate([play(rng, steps) for _ in range(games)])
+            factors = np.column_stack([played[:, :4], np.ones(len(played))])
+            absent = played[:, 4] == 0
+            played[absent, 1:3], factors[absent, 1:3] = 0, np.nan
+            worlds[key] = world(played, draw, dict(zip(names, factors.T, strict=False)), games)
+        return worlds[key]
 
     def study(*oracle, games=8, steps=150, names=NAMES, frames=1000, **more):
-        if (key := (games, steps, names)) not in worlds:
-            worlds[key] = world(*key)
-        return Study(Oracle(states, *oracle, **more), worlds[key], frames)
+        folder, perfect = games_of(games, steps, names)
+        return Study.of(Oracle(perfect.states, *oracle, **more), folder, frames)
 
-    study.draw = draw
+    study.draw, study.games = draw, games_of
     return study

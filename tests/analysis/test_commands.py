@@ -14,6 +14,7 @@ from PIL import Image
 import learner
 from analysis.atariari import classifiers
 from analysis.inputs.episodes import Episodes
+from analysis.measures import Variables
 from analysis.swaps.trials import SwapTest
 from collect.shards import open_folder
 
@@ -28,6 +29,7 @@ def test_probe_prints_a_table_or_json_and_draws_the_figure(command, breakout_run
     for name, found in findings["factors"].items():
         line = next(line for line in table.splitlines() if name in line)
         assert f"{found['unit']['r']:.3f}" in line and found["verdict"] in line
+    assert "Controls" not in table and "--details" in hint
     assert "Next: python -m analysis.report" in hint
     assert np.asarray(Image.open(tmp_path / "figure.png")).std() > 50
     assert Image.open(tmp_path / "sweep.gif").n_frames > 2
@@ -65,7 +67,8 @@ def test_readers_get_real_breakout_frames_right(breakout_shards):
     episodes = Episodes([(s, e) for s in open_folder(breakout_shards) for e in s.episodes])
     index = np.arange(len(episodes))[:: len(episodes) // 1500 + 1]
     train = np.arange(len(index)) % 3 > 0
-    test = SwapTest(episodes.frames(index), episodes.factors[index], episodes.names, train)
+    factors = Variables.of(episodes.factors[index])
+    test = SwapTest(episodes.frames(index), factors, episodes.names, np.c_[[train] * 6].T)
     for name in ["paddle_x", "lives", "ball_x"]:
         judge = test.judges[episodes.names.index(name)]
         assert judge.ceiling > 0.98 and judge.legible > 0.8, name
@@ -96,6 +99,8 @@ def test_mistakes_are_named(refusal, breakout_run, tmp_path):
         ("is not a run", "analysis.probe", tmp_path),
         ("--frames", "analysis.probe", run, "--frames", 0),
         ("--figure", "analysis.probe", run, "--figure", "figure.doc"),
+        ("two labelled points", "analysis.probe", run, "--heading", "ball"),
+        ("choose among ball", "analysis.probe", run, "--heading", "ball", "nose"),
         ("folder does not exist", "analysis.export", run, "--out", tmp_path / "no" / "codes.csv"),
         ("nothing does not exist", "analysis.report", run, tmp_path / "nothing"),
         ("padle; choose among", "analysis.compare", run, "--frames", 20, "--factors", "padle"),

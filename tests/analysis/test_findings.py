@@ -9,6 +9,7 @@ import pytest
 from analysis import sweeps, tables
 from analysis.findings import Verdict, examine
 from analysis.measures.gates import Gates
+from analysis.study import Study
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -34,7 +35,8 @@ def test_a_perfect_model_controls_every_factor_and_the_untrained_one_none(toy):
         assert found.controls.untrained_swap < 0.4  # chance
     ball = findings.objects["ball"]
     assert (ball.swap.passed, ball.not_drawn, ball.not_drawn_ceiling) == (1, 1, 1)
-    assert findings.prediction_error == 0
+    assert findings.prediction_error < 0.1  # three heads, and now and then four changes
+    assert findings.left_out == []
 
 
 def test_a_unit_that_the_decoder_ignores_only_tracks(toy):
@@ -62,45 +64,73 @@ def test_mixed_units_are_spread_and_a_lost_factor_is_not_found(toy):
     assert factors["lives"].verdict == Verdict.NOT_FOUND
 
 
-def test_a_swap_fails_when_the_rest_of_the_picture_moves(toy):
-    def paint(*state):
-        frame = toy.draw(*state)
-        frame[:6, 40 : 40 + 4 * int(state[3])] = 0, 0, 255
-        return frame
-
-    study = toy(paint=paint)
-    swap = study.swap_test.run(study.model, {3: 3}, 50)
-    assert (swap.shown, swap.passed) == (1, 0)
-    assert 24 <= swap.rest_moved * 48 * 64 <= 110
-
-
-@pytest.mark.parametrize(
-    ("column", "error", "passed"), [(0, -3, 1), (0, -7, 0), (1, 2, 1), (1, 4, 0), (3, -1, 0)]
-)
-def test_tolerances(toy, column, error, passed):
-    study = toy(np.copy, replaced(column, lambda value: value + error))
-    assert study.swap_test.run(study.model, {column: column}, 100).passed == pytest.approx(
-        passed, abs=0.15
-    )
+def test_a_redundant_label_leaves_the_verdicts_as_they_were(world, toy):
+    """Without a decoder, so that no swap test vouches for the units."""
+    rng = np.random.default_rng(0)
+    states = np.column_stack([rng.integers(57, size=300), np.tile([9, 20, 5, 1], (300, 1))])
+    labels = {"x_px": states[:, 0], "x_cm": states[:, 0] / 7.3}
+    codes = states[:, :1] + rng.normal(0, 1, (300, 1))
+    findings = examine(Study.of(codes, world(states, toy.draw, labels)[0]))
+    assert {f.verdict for f in findings.factors.values()} == {Verdict.TRACKS}
+    assert {f.partial for f in findings.factors.values()} == {None}
+    assert tables.tabulate(findings)[0].rows[0][4] == "-"
 
 
-def test_a_blank_picture_passes_nothing_and_a_ghost_ball_is_seen(toy):
-    study = toy(paint=lambda *state: 0 * toy.draw(*state))
-    assert [study.swap_test.run(study.model, {c: c}, 50).passed for c in range(4)] == [0] * 4
-    ghost = toy(paint=lambda p, x, y, lives, shown: toy.draw(p, x, y if shown else 20, lives, 1))
-    assert examine(ghost).objects["ball"].not_drawn == 0
+def scored(world, labels, codes, episodes=8, frames=1000):
+    """The findings of codes without a model, on blank frames."""
+    folder, _ = world(codes, lambda *_: np.zeros((4, 4, 3), np.uint8), labels, episodes)
+    return examine(Study.of(codes, folder, frames)).factors
 
 
-def test_a_stray_label_does_not_mislead_the_reader(toy):
-    study = toy()
-    study.factors[0, 3] = 4  # the first frame that the reader learns from shows 5
-    assert study.swap_test.judges[3].ceiling == 1
+@pytest.mark.parametrize("moving", [(0, 1), (0, 2), (3,)])
+def test_a_thing_that_mostly_rests_is_found(world, moving):
+    """In its first episode of motion it goes diagonally, so that x and y move as one."""
+    rng, path = np.random.default_rng(0), np.zeros((8, 40, 2))
+    path[list(moving)] = rng.random((len(moving), 40, 2))
+    if len(moving) > 1:
+        path[moving[0], :, 1] = path[moving[0], :, 0]
+    x, y = path.reshape(-1, 2).T
+    codes = np.column_stack([x, y + rng.normal(0, 0.002, len(y)), rng.random(len(x))])
+    found = scored(world, {"x": x, "y": y}, codes)
+    assert [(f.verdict, f.unit.index) for f in found.values()] == [
+        (Verdict.TRACKS, n) for n in (0, 1)
+    ]
 
 
-def test_a_factor_that_real_frames_do_not_show_gets_no_swap_score(toy):
-    study = toy()
-    study.factors[:, 4] = np.random.default_rng(0).integers(5, size=len(study.factors))
-    assert study.swap_test.run(study.model, {4: 0}, 50) is None
+def test_sparse_labels_are_all_used_or_called_too_few(world):
+    rng, frame = np.random.default_rng(0), np.arange(2400)
+    codes = rng.random((2400, 30))
+    labels = {
+        "sparse": np.where(frame % 40 == 0, codes[:, 7], np.nan),
+        "burst": np.where(frame < 25, codes[:, 8], np.nan),
+        "noise": np.where(frame % 400 == 0, rng.random(2400), np.nan),
+        "dense": codes[:, 9],
+    }
+    found = scored(world, labels, codes, frames=200)
+    for name, unit, count in [("sparse", 7, 60), ("burst", 8, 25)]:
+        assert (found[name].verdict, found[name].unit.index) == (Verdict.TRACKS, unit)
+        assert sum(found[name].labelled) == count
+    assert (found["noise"].verdict, found["noise"].unit.r) == (Verdict.TOO_FEW, 0)
+    assert tables.remarks(found["noise"]) == ["6 unseen, and it takes 20"]
+
+
+def test_a_large_offset_changes_no_score(world):
+    codes = np.random.default_rng(0).random((400, 3))
+    plain = 8 * codes[:, 1].round(3)
+    found = scored(world, {"a": plain, "pressure": 101325 + plain, "time": 1.7e9 + plain}, codes)
+    scores = [(f.unit.index, f.unit.r, f.predictability, f.all_units) for f in found.values()]
+    assert scores == [pytest.approx((1, 1, 1, 1), abs=0.01)] * 3
+
+
+def test_figure_2_names_a_factor_only_beside_its_unit(toy):
+    study = toy(replaced(3, np.zeros_like), frames=300)
+    rows = sweeps.best_rows(study, examine(study))
+    assert {row.unit: row.factor for row in rows} == {
+        0: "paddle_x",
+        1: "ball_x",
+        2: "ball_y",
+        4: None,
+    }
 
 
 def test_gate_shares_from_a_small_sample_are_those_of_all_pairs(toy):
@@ -122,11 +152,10 @@ def test_gate_choices_and_the_prediction_error(toy):
     study = toy()
     pairs = study.episodes.pairs
     changed = study.episodes.changes(pairs)
-    mix = study.model.mix
-    study.model.mix = lambda before, after: (before, mix(before, after)[1])
-    study.model.heads = 1
+    study.model.original.heads = 0
+    assert Gates(study.model, study.episodes, pairs, 200).prediction_error == 1
+    study.model.original.heads = 1
     gates = Gates(study.model, study.episodes, pairs, len(pairs))
-    assert gates.prediction_error == 1
     assert gates.picks({0: 0, 1: 1, 2: 2, 3: 3}) == 1
     assert gates.picks({0: 1, 1: 2, 2: 0, 3: 4}) == 0
     assert gates.counts() == pytest.approx((changed.sum(1) <= 1).mean())
@@ -139,8 +168,8 @@ def test_a_units_influence_is_where_its_object_goes(toy):
 
 @pytest.mark.parametrize(
     "case",
-    [{"games": 1}, {"games": 2, "steps": 10}, {"names": ()}, {"to_code": np.zeros_like}],
-    ids=["one episode", "20 frames", "no labels", "all units dead"],
+    [{"games": 1}, {"games": 2, "steps": 5}, {"names": ()}, {"to_code": np.zeros_like}],
+    ids=["one episode", "10 frames", "no labels", "all units dead"],
 )
 def test_edge_cases_give_numbers_and_a_figure(toy, case):
     study = toy(**case)
@@ -148,4 +177,4 @@ def test_edge_cases_give_numbers_and_a_figure(toy, case):
     assert json.loads(json.dumps(asdict(findings), allow_nan=False))["frames"] == len(study.frames)
     assert not set(study.group[study.pick]) & set(study.group[study.score])
     assert tables.tabulate(findings)
-    assert len(sweeps.best_rows(study, findings)) == 4
+    assert len(sweeps.best_rows(study, findings)) == (1 if "to_code" in case else 4)

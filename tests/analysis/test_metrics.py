@@ -1,10 +1,13 @@
 """Codes whose scores are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from scipy import linalg
 
 from analysis import metrics
+from collect.errors import UserError
 
 RNG = np.random.default_rng(0)
 FACTORS = RNG.random((1600, 4))
@@ -65,3 +68,62 @@ def test_one_unit_serves_one_factor_only():
 
 def test_trees_are_seeded():
     assert metrics.dci(NOISE, FACTORS[:, :1]) == metrics.dci(NOISE, FACTORS[:, :1])
+
+
+def test_a_grid_in_its_own_order_is_split_at_random():
+    grid = np.indices((2, 6, 10)).reshape(3, -1).T
+    assert metrics.mcc(grid, grid) == pytest.approx(1)
+
+
+def test_any_form_of_the_arguments_gives_the_same_score():
+    codes, mask = FACTORS + NOISE[:, :4], np.arange(1600) % 3 == 0
+    expected = metrics.mcc(codes, FACTORS, mask)
+    assert expected != metrics.mcc(codes, FACTORS)
+    for train in mask.astype(int), mask.tolist(), np.flatnonzero(mask), pd.Series(mask * 1.0):
+        assert metrics.mcc(codes, FACTORS, train) == expected
+    tensor, table = torch.tensor(codes, requires_grad=True), pd.DataFrame(FACTORS).convert_dtypes()
+    assert metrics.mcc(tensor, table, mask) == pytest.approx(expected)
+    assert metrics.mcc(pd.DataFrame(codes), FACTORS.tolist(), mask) == pytest.approx(expected)
+    assert metrics.mcc(FACTORS[:, 0], FACTORS[:, 0]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((FACTORS[:9], FACTORS), "9 rows and the factors have 1600"),
+        ((FACTORS, pd.DataFrame({"shape": ["heart"] * 1600})), "not one array of numbers"),
+        ((FACTORS * np.nan, FACTORS), "NaN"),
+        ((FACTORS, FACTORS, [True, False]), "neither a mask"),
+        ((FACTORS, FACTORS, [3, 1600]), "neither a mask"),
+        ((FACTORS, FACTORS, np.ones(1600)), "every row or none"),
+    ],
+)
+def test_mistakes_are_named(arguments, cause):
+    with pytest.raises(UserError, match=cause):
+        metrics.summary(*arguments)
+
+
+def test_the_published_mig_bins_the_codes_and_not_the_factors():
+    """Of 137 equally common values, 17 bins hold seven and 3 hold six."""
+    factor = np.arange(137).repeat(4)[:, None]
+    bins = np.array([7] * 17 + [6] * 3) / 137
+    codes = np.column_stack([factor, np.tile(np.arange(4), 137)])
+    assert metrics.published_mig(codes, factor) == pytest.approx(-bins @ np.log(bins) / np.log(137))
+    assert metrics.mig(codes, factor) == pytest.approx(1)
+
+
+def test_the_published_mcc_is_of_ranks_and_on_all_rows():
+    """One exchange of neighbours among five: 1 - 6 * 2 / (5 * 24)."""
+    factors = np.array([[1, 2, 3, 4, 5], [3, 5, 1, 4, 2]]).T
+    codes = np.array([-np.exp([3, 5, 1, 4, 2]), [1, 3, 2, 40, 500]]).T
+    assert metrics.published_mcc(codes, factors) == pytest.approx((1 + 0.9) / 2)
+
+
+def test_the_published_dci_classifies():
+    """The first unit decides two factors alone, and the second decides the third."""
+    factors = np.random.default_rng(0).integers(2, size=(200, 3))
+    codes = np.column_stack([factors[:, 0] + 2 * factors[:, 1], factors[:, 2]])
+    disentanglement = 1 - 2 / 3 * np.log(2) / np.log(3)
+    assert metrics.published_dci(codes, factors) == pytest.approx((disentanglement, 1, 1), abs=0.01)
+    guessed = metrics.published_dci(np.zeros(400), np.arange(400) % 4 == 0).informativeness
+    assert guessed == pytest.approx(0.75, abs=0.05)  # an accuracy, where R squared would be 0

@@ -72,12 +72,11 @@ def test_sliders_heat_map_and_playback(toy, opened):
         page.click("#play")
         expect(page.locator("#time")).not_to_have_value("40")
         assert page.locator("#traces svg").count() == 4
-        expect(page.locator("#curves h3")).to_have_text(["loss"])
 
 
 def test_names_stay_text_and_a_phone_shows_verdicts_and_figure_first(toy, opened):
     study = toy(names=(MARKUP, "ball_x", "ball_y", "lives"), frames=300)
-    study.model.unit_names[0] = study.model.run.settings["note"] = "</script><b>bold</b>"
+    study.model.unit_names[0] = "</script><b>bold</b>"
     with opened(study, 390, 844) as page:
         expect(page.locator("#verdicts tbody th").first).to_have_text(MARKUP)
         expect(page.locator("#heat tbody th").first).to_have_text(MARKUP)
@@ -89,7 +88,7 @@ def test_names_stay_text_and_a_phone_shows_verdicts_and_figure_first(toy, opened
 @pytest.mark.parametrize("heads", [0, 3])
 def test_without_labels_it_still_shows_sweeps_and_any_gates(toy, opened, heads):
     study = toy(names=(), frames=100)
-    study.model.heads = heads
+    study.model.gated = heads > 0
     with opened(study) as page:
         assert page.locator("#figure img").count() >= 20
         assert page.locator("#heat").count() == 0

@@ -78,8 +78,9 @@ def attrs(file: h5f.FileID, names: Iterable[str]) -> dict[str, Any]:
     for name in names:
         if h5a.exists(file, name.encode()):
             attribute = h5a.open(file, name.encode())
-            array = np.empty(attribute.shape, attribute.dtype)
-            attribute.read(array)
+            kind = attribute.get_type()
+            array = np.empty(attribute.shape, kind.dtype)
+            attribute.read(array, None if array.dtype.hasobject else kind)
             found[name] = _decoded(array.tolist())
     return found
 

@@ -80,7 +80,7 @@ def _add_labels(options: Options, sources: "list[Source]") -> None:
 
 def main(options: Options) -> None:
     from collect.folder import fill
-    from collect.shards import MAX_SIDE
+    from collect.shards import MAX_SIDE, open_folder
     from collect.video.clip import files_digest
     from collect.video.stretches import Stretches, described
 
@@ -106,7 +106,7 @@ def main(options: Options) -> None:
     }
     fill(options.out, settings, len(stretches.all), stretches, workers=1)
     print(
-        f"{options.out}: {sum(len(stretch.frames) for stretch in stretches.all):,} frames of "
+        f"{options.out}: {sum(shard.length for shard in open_folder(options.out)):,} frames of "
         f"{described(stretches.size)} in {len(stretches.all):,} stretches"
     )
     stderr.print(f"Factors: {', '.join(sources[0].labels) or 'none'}")

@@ -44,9 +44,11 @@ class Identity(NamedTuple):
 
 
 def identities(shard: Shard) -> Iterator[Identity]:
-    episode = shard.array("episode") if len(shard.episodes) > 1 else np.zeros(shard.length)
-    order = np.argsort(episode, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(episode[order])) + 1)
+    parts = [np.arange(shard.length)]
+    if len(shard.episodes) > 1:
+        episode = shard.array("episode")
+        order = np.argsort(episode, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(episode[order])) + 1)
     for id, rows in zip(shard.episodes, parts, strict=True):
         sums, origin = shard.checksums[rows], shard.origin
         lengths = [2**power for power in range(len(rows).bit_length())]

@@ -36,7 +36,7 @@ def by_hand(path, frames, storage=None, **others):
     """A shard as a user would write it from the format's page."""
     arrays = {"pairs": np.array([[0, 1]]), "episode": np.zeros(len(frames), int), **others}
     with h5py.File(path, "w") as file:
-        file.attrs["format_version"] = 1
+        file.attrs.update(format_version=1, source="vidéo")
         file.create_dataset("frames", data=frames, **storage or {})
         file.update(arrays)
     return path
@@ -173,6 +173,7 @@ def test_shards_written_with_plain_h5py_open(tmp_path, storage):
     frames = noise(10, 30, 20)
     shard = Shard(by_hand(tmp_path / "mine.h5", frames, storage))
     shard.verify()
+    assert shard.kind["source"] == shard.attrs["source"] == "vidéo"
     assert np.array_equal(shard.stored([9, 0, 4, 4]), frames[[9, 0, 4, 4]])
 
 

@@ -16,6 +16,7 @@ from collect.errors import UserError
 from collect.shards import open_folder
 from collect.video import command as video
 from collect.video.frames import read_frames
+from collect.video.images import SUFFIXES
 from collect.video.stretches import cut
 
 # Odd sides, and no symmetry.
@@ -211,6 +212,12 @@ def test_images_sort_as_people_number_them_and_pairs_stay_in_their_clip(tmp_path
 def test_every_kind_of_image_becomes_rgb(tmp_path, name, pixels, expected):
     assert cv2.imwrite(str(tmp_path / name), pixels)
     assert first_frame(tmp_path) == pytest.approx(expected.astype(int), abs=1)
+
+
+@pytest.mark.parametrize("suffix", sorted(SUFFIXES))
+def test_every_listed_format_is_read(tmp_path, suffix):
+    Image.fromarray(PICTURE).save(tmp_path / f"a{suffix}", quality=100)
+    assert first_frame(tmp_path) == pytest.approx(RGB.astype(int), abs=3)
 
 
 def test_photos_are_turned_upright(tmp_path):

@@ -1,8 +1,9 @@
 """Knowing a frame that a run was trained on, however it was collected again.
 
-Three things give it away:
+Four things give it away:
 
 - its number in a clip of the run's, whatever the stride, crop, size, labels or file name;
+- the settings and number of its Atari game, whatever was done about flicker;
 - the frames of its episode, if they are those of a trained episode, or begin as they do;
 - its own pixels, unless the world is one whose frames recur by themselves, as a game's do.
 """
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from collect.shards import Shard
+from collect.shards.reading import SHARED
 
 # Episodes that begin alike for fewer frames than this may do so by chance.
 SHORTEST_PREFIX = 16
@@ -92,6 +94,8 @@ class Seen:
     """For each clip, the first and last frame of each stretch that was held out."""
     cut: dict[str, Any]
     """The clips' files and the stride, which decide the stretches, and the ids held out."""
+    games: dict[str, Any]
+    """The settings that decide how Atari games are played, and the ids of the trained ones."""
     prefixes: np.ndarray
     """All the hashes of the trained episodes."""
     last_prefixes: np.ndarray
@@ -107,9 +111,11 @@ class Seen:
                 clips[episode.clip] += [episode.span] * (episode.id in held_out)
         sums = np.unique(np.concatenate([episode.checksums for episode in trained]))
         recurring = np.isin(np.concatenate([episode.checksums for episode in held]), sums).mean()
+        atari = shards[0].kind["source"] == "atari"
         return cls(
             dict(clips),
             shards[0].few_attrs("clips", "stride") | {"held_out": sorted(held_out)},
+            _play(shards[0]) | {"trained": [episode.id for episode in trained]} if atari else {},
             np.unique(np.array([p for episode in trained for p in episode.prefixes], np.uint64)),
             np.unique(np.array([episode.prefixes[-1] for episode in trained], np.uint64)),
             sums if clips or recurring <= RECURRING else sums[:0],
@@ -130,6 +136,8 @@ class Seen:
                 held_out = self.cut["held_out"] if same_stretches else []
                 return ~np.isin(shard.array("episode"), held_out)
         seen = _among(shard.checksums, self.checksums)
+        if _play(shard).items() <= self.games.items():
+            seen |= np.isin(shard.array("episode"), self.games["trained"])
         for episode in identities(shard):
             prefixes = np.array(episode.prefixes, np.uint64)
             if (
@@ -140,11 +148,9 @@ class Seen:
         return seen
 
     def to_json(self) -> dict[str, Any]:
-        packed = {
-            name: getattr(self, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()
-        }
-        return {"clips": self.clips, "cut": self.cut} | {
-            n: base64.b64encode(b).decode() for n, b in packed.items()
+        return vars(self) | {
+            name: base64.b64encode(getattr(self, name).astype(kind)).decode()
+            for name, kind in _ARRAYS.items()
         }
 
     @classmethod
@@ -152,10 +158,14 @@ class Seen:
         arrays = {
             n: np.frombuffer(base64.b64decode(record[n]), kind) for n, kind in _ARRAYS.items()
         }
-        return cls(record["clips"], record["cut"], **arrays)
+        return cls(**record | arrays)
 
 
 _ARRAYS = {"prefixes": "<u8", "last_prefixes": "<u8", "checksums": "<u4"}
+
+
+def _play(shard: Shard) -> dict[str, Any]:
+    return {name: shard.kind[name] for name in SHARED}
 
 
 def _hash(checksums: np.ndarray) -> int:

@@ -148,6 +148,21 @@ def test_where_frames_recur_a_new_game_is_whole_and_a_replayed_one_is_left_out(t
     assert all((shard.array("episode") == id).all() for shard, id in unseen)
 
 
+def test_an_atari_game_is_known_by_its_settings_even_if_drawn_otherwise(tmp_path):
+    def play(name, drawing, seed):
+        (tmp_path / name).mkdir()
+        for id in range(9):
+            settings = {"source": "atari", "game": "pong", "seed": seed, "epsilon": 0.05}
+            shards.write(
+                tmp_path / name / f"{id}.h5", [Episode(id, noise(drawing + id, 3))], settings
+            )
+        return tmp_path / name
+
+    run = begin(play("first", 0, seed=0))
+    assert ids(run.unseen(play("merged", 100, seed=0))) == run.held_out
+    assert ids(run.unseen(play("other", 100, seed=1))) == [*range(9)]
+
+
 def test_longer_copies_and_overlapping_stretches_are_held_out_together(tmp_path):
     def stretch(id):
         frame = 100 * (id % 6) + 5 * (id // 6) + np.arange(10)

@@ -1,9 +1,11 @@
 """What commands print on standard error: progress, notices and the next command."""
 
 import shlex
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import mslex
 from rich import progress as columns
 from rich.console import Console
 
@@ -40,4 +42,10 @@ def progress(what: str, total: int, done: int = 0) -> Iterator[Callable[[int], N
 
 def next_command(module: str, *arguments: object) -> None:
     """End a command by showing the one that comes next."""
-    stderr.print("Next: " + shlex.join(["python", "-m", module, *map(str, arguments)]))
+    stderr.print(f"Next: {command_line(module, *arguments)}")
+
+
+def command_line(module: str, *arguments: object) -> str:
+    """A command, quoted to be pasted into this system's shell: cmd.exe on Windows."""
+    quote = mslex.quote if sys.platform == "win32" else shlex.quote
+    return " ".join(["python", "-m", module, *(quote(str(word)) for word in arguments)])

@@ -31,10 +31,10 @@ class Options(Simulation):
 
 def main(options: Options) -> None:
     from collect.gym.playing import Recipe, shard, trial
-    from collect.shards import MAX_SIDE
+    from collect.pictures import check_size
 
     options.check()
-    require(8 <= options.size <= MAX_SIDE, f"--size must be from 8 to {MAX_SIDE}.")
+    check_size(options.size)
     try:
         kwargs = json.loads(options.kwargs)
     except ValueError:

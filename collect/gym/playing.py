@@ -8,13 +8,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import gymnasium
 import numpy as np
 from gymnasium import Env
 
 from collect.columns import Angles, Factors, columns, with_angles
 from collect.errors import UserError
+from collect.pictures import shrunk
 from collect.shards import Episode
 from collect.spaces import arrays, is_state
 
@@ -71,7 +71,7 @@ def factors_of(env: Env, observations: Iterator[Any]) -> Factors:
     for observation in observations:
         for name, values in arrays(env.observation_space, observation):
             if is_state(values.shape):
-                rows[name].append(values)
+                rows[name].append(values.copy())  # the environment may reuse the array
     return {k: v for name in rows for k, v in columns(name, np.stack(rows[name])).items()}
 
 
@@ -89,9 +89,7 @@ def picture(env: Env, recipe: Recipe) -> np.ndarray:
         raise UserError(
             f"{recipe.env_id} draws no picture; choose an environment that renders as rgb_array."
         )
-    scale = min(1, recipe.size / max(frame.shape[:2]))
-    height, width = (max(1, round(scale * side)) for side in frame.shape[:2])
-    small = cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)
+    small = shrunk(np.ascontiguousarray(frame), recipe.size)
     return small[..., :3] if small.ndim == 3 else small
 
 

@@ -1,0 +1,1 @@
+"""Frames from a Minari data set."""

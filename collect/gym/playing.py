@@ -81,7 +81,7 @@ def picture(env: Env, recipe: Recipe) -> np.ndarray:
         frame = env.render()
     except NotImplementedError:
         frame = None
-    except gymnasium.error.DependencyNotInstalled as error:
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
         mend = "run `pip install '.[gym]'` in the gatelens folder."
         cause = f"pygame is not installed; {mend}" if "pygame" in str(error) else _one_line(error)
         raise UserError(f"{recipe.env_id} cannot render: {cause}") from error

@@ -174,7 +174,7 @@ def test_space_invaders_factors_agree_with_the_pixels(played):
     settled = (np.convolve(upset, np.ones(10))[: len(upset)] == 0) & (data["invaders"] > 0)
     assert settled.mean() > 0.2
     error = np.abs(first(invaders.any(1)) - data["invaders_x"])[settled]
-    assert error.max() <= 5 and (error == 0).mean() > 0.9  # a row may be a step of the march late
+    assert error.max() == 0
     for row in np.flatnonzero(settled)[::10]:
         blobs = ndimage.label(ndimage.maximum_filter(invaders[row], 4))[1]
         assert blobs == data["invaders"][row]

@@ -55,7 +55,7 @@ def _sentence(options: Any, parse: Any, panel: str) -> str:
         parse(args=["--help"])
     takes = dict(OPTION.findall(_plain(manual)))
     takes.pop("--help", None)
-    if unknown := re.search(r"Unrecognized \w+:\s(\S+)", panel):
+    if unknown := re.search(r"Unrecognized \w+:\s+(\S+?),?\s", panel):
         near = get_close_matches(unknown[1].split("=")[0], takes, 1)
         mend = f"did you mean {near[0]}?" if near else "see --help."
         return f"{unknown[1]} is not an option here; {mend}"

@@ -132,6 +132,13 @@ def busiest(findings: Findings) -> Table:
     return table
 
 
+def beside(findings: Findings, control: Findings) -> Table:
+    """The whole model's measures, beside a control's."""
+    own, other = (dict(_overall(each)) for each in (findings, control))
+    rows = [[name, own.get(name, "-"), other.get(name, "-")] for name in own | other]
+    return Table("The whole model", ["measure", "this", "control"], rows)
+
+
 def _positions(findings: Findings) -> Table:
     """The x and y of each thing that the model finds, with the byte that it follows best."""
     matches = list(findings.ram_while_present_by_unit.values())[:LISTED]

@@ -1,23 +1,23 @@
 """The report's page: a study's numbers and the decoder's pictures, poured into the template."""
 
-import base64
-import io
 from collections.abc import Iterator
 from typing import Any
 
 import jinja2
 import numpy as np
-from PIL import Image
 
 from analysis import measures, sweeps, tables
 from analysis.findings import Findings, examine
+from analysis.inputs import sampling
+from analysis.report import playback
+from analysis.report.encoding import rounded, uris
 from analysis.study import Study
-from learner.threads import thread_map
+from collect.errors import require
 
 # The pictures' shares of the file, which has to stay under 15 MB whatever the model draws.
-FIGURE_BYTES, SLIDER_BYTES, PLAYBACK_BYTES = 800_000, 4_500_000, 5_000_000
+FIGURE_BYTES, SLIDER_BYTES = 800_000, 4_500_000
 SLIDER_PICTURES = 2000  # Past this many, each slider gets fewer steps.
-SHORTEST_PLAYBACK = 200
+MOST_UNITS = 256  # that get a slider and a column of the heat map
 DOTS, VALUES = 600, 120_000  # the scatter plots' most frames, and most codes in all
 CURVE_POINTS = 300
 GLOW = np.array([255, 190, 40])
@@ -25,13 +25,11 @@ GLOW = np.array([255, 190, 40])
 
 def render(study: Study, control: Study | None = None) -> str:
     """The whole report as HTML that needs nothing beside it."""
-    findings, run = examine(study), study.model.run
+    beside = _control(study, control) if control else None
+    findings, model, run = examine(study), study.model, study.model.run
     rows = sweeps.best_rows(study, findings)
-    live = measures.varies(study.codes)
-    units = [u for u in dict.fromkeys([r.unit for r in rows] + sweeps.busiest(study)) if live[u]]
-    steps = sweeps.columns(study, rows)
-    share = FIGURE_BYTES / len(rows) / steps
-    attrs = study.episodes.attrs
+    units, attrs = _units(study, findings, rows), study.episodes.attrs
+    dots = sampling.sample(study.factors, min(DOTS, VALUES // max(len(units), 1)))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("analysis.report"),
         autoescape=True,
@@ -42,23 +40,63 @@ def render(study: Study, control: Study | None = None) -> str:
         source=attrs.get("game") or attrs["source"],
         findings=findings,
         tables=tables,
-        size=study.model.size,
-        gated=study.model.gated,
-        figure=[(row, _uris(sweeps.row_pictures(study, row, steps), share)) for row in rows],
+        model=model,
+        figure=_figure(study, rows),
+        control=beside,
         settings=run.settings | {"training time": f"{run.seconds:.0f} s"} if run else {},
         source_settings={k: v for k, v in attrs.items() if k not in ("digest", "frames_bytes")},
         data={
-            "names": study.model.unit_names,
-            "sliders": list(_sliders(study, findings, units)),
-            "codes": _rounded(study.codes[_dots(study)][:, units].T),
-            "targets": dict(_targets(study, units)),
-            "playback": _playback(study, rows),
+            "names": model.unit_names,
+            "units": units,
+            "sliders": list(_sliders(study, findings, units)) if model.decodes else [],
+            "codes": rounded(study.codes[dots][:, units].T),
+            "targets": dict(_targets(study, units, dots)),
+            "playback": playback.play(study, rows),
             "curves": [
-                [name, *_rounded(np.array(curve)[:, :: len(curve[0]) // CURVE_POINTS + 1])]
+                [name, *rounded(np.array(curve)[:, :: len(curve[0]) // CURVE_POINTS + 1])]
                 for name, curve in (run.curves() if run else {}).items()
             ],
         },
     )
+
+
+def _units(study: Study, findings: Findings, rows: list[sweeps.Row]) -> list[int]:
+    """The live units that are shown: Figure 2's, then the busiest, and any that leads a target."""
+    leaders = {f.unit.index for f in findings.factors.values()}
+    leaders |= {match.index for match in findings.ram.values()} | {row.unit for row in rows}
+    live = measures.varies(study.codes)
+    order = [u for u in dict.fromkeys([r.unit for r in rows] + sweeps.busiest(study)) if live[u]]
+    kept = set(sorted(order, key=lambda unit: unit not in leaders)[:MOST_UNITS])
+    return [unit for unit in order if unit in kept]
+
+
+def _figure(study: Study, rows: list[sweeps.Row]) -> list[tuple[sweeps.Row, list[str]]]:
+    if not study.model.decodes:
+        return []
+    steps = sweeps.columns(study, rows)
+    share = FIGURE_BYTES / len(rows) / steps
+    return [(row, uris(sweeps.row_pictures(study, row, steps), share)) for row in rows]
+
+
+def _control(study: Study, control: Study) -> dict[str, Any]:
+    """The control's findings and Figure 2, and the settings in which it differs."""
+    require(
+        set(control.names) == set(study.names) and control.model.size == study.model.size,
+        f"{control.name} and {study.name} have different factors or frames; "
+        "give a control of the same source.",
+    )
+    findings = examine(control)
+    own, other = (s.model.run.settings if s.model.run else {} for s in (study, control))
+    return {
+        "name": control.name,
+        "findings": findings,
+        "figure": _figure(control, sweeps.best_rows(control, findings)),
+        "differs": [
+            f"{name} {other[name]} in place of {value}"
+            for name, value in own.items()
+            if other.get(name, value) != value
+        ],
+    }
 
 
 def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dict[str, Any]]:
@@ -69,7 +107,7 @@ def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dic
             break
     share = SLIDER_BYTES / max(sum(len(values) + 1 for values in levels), 1)
     for unit, values in zip(units, levels, strict=True):
-        own = study.codes[frame, unit]
+        own = sweeps.unit_values(study, unit)[frame]
         start = int(abs(values - own).argmin())
         values[start] = own  # so that every slider starts on the plain reconstruction
         pictures, reach = sweeps.sweep(study, frame, unit, values), sweeps.influence(study, unit)
@@ -81,92 +119,33 @@ def _sliders(study: Study, findings: Findings, units: list[int]) -> Iterator[dic
                 name for name, f in findings.factors.items() if f.has_unit and f.unit.index == unit
             ],
             "opens": study.gates.rates[unit] if study.model.gated else None,
-            "values": _rounded(values),
+            "values": rounded(values),
             "start": start,
-            "pictures": _uris(pictures, share),
-            "region": _uris(region[None], share)[0],
+            "pictures": uris(pictures, share),
+            "region": uris(region[None], share)[0],
         }
 
 
-def _dots(study: Study) -> np.ndarray:
-    scored = np.flatnonzero(study.score)
-    return scored[:: len(scored) // min(DOTS, VALUES // study.model.units) + 1]
-
-
-def _targets(study: Study, units: list[int]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _targets(
+    study: Study, units: list[int], dots: np.ndarray
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """For the heat map and the scatter plot: scores in hundredths, as (targets, units)."""
-    ram = np.flatnonzero(measures.varies(study.ram))
-    for kind, names, columns, values, scores in [
-        ("Factors", study.names, slice(None), study.factors, study.factor_scores),
-        ("RAM bytes", [f"byte {byte}" for byte in ram], ram, study.ram, study.ram_scores),
+    bytes_ = [f"byte {byte}" for byte in range(study.ram.shape[1])]
+    for kind, names, targets, values, scores in [
+        ("Factors", study.names, study.targets, study.factors, study.factor_scores),
+        ("RAM bytes", bytes_, study.bytes, study.ram, study.ram_scores),
     ]:
-        if names and units:
+        columns = np.flatnonzero(measures.varies(targets.values)).tolist()
+        if columns and units:
             hundredths = {
-                name: (100 * table.fillna(0).to_numpy()[units].T[columns])
-                .round()
-                .astype(int)
-                .tolist()
+                name: [
+                    [None if np.isnan(score) else round(100 * score) for score in row]
+                    for row in table.to_numpy()[units].T[columns].tolist()
+                ]
                 for name, table in scores.items()
             }
-            dots = _rounded(values[_dots(study)].T[columns])
-            yield kind, {"names": names, "scores": hundredths, "values": dots}
-
-
-def _playback(study: Study, rows: list[sweeps.Row]) -> dict[str, Any] | None:
-    """The first scored episode, as far as its pictures fit. Short episodes run into the next."""
-    pairs = study.scored_pairs[: study.budget]
-    if not len(pairs):
-        return None
-    episode = study.episodes.episode[pairs[:, 1]]
-    pairs = pairs[: max(SHORTEST_PLAYBACK, int((episode == episode[0]).sum()))]
-    steps, codes, used = [], [], 0
-    for real, predicted, opened, code in _play(study, pairs):
-        if (used := used + len(real) + len(predicted)) > PLAYBACK_BYTES:
-            break
-        steps.append([real, predicted, np.flatnonzero(opened).tolist()])
-        codes.append(code)
-    frames, traces = pairs[: len(steps), 1], np.transpose(codes)
-    return {
-        "episode": episode[: len(steps)].tolist(),
-        "steps": steps,
-        "traces": [_trace(study, row, traces[row.unit], frames) for row in rows],
-    }
-
-
-def _play(study: Study, pairs: np.ndarray) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
-    share = PLAYBACK_BYTES / SHORTEST_PLAYBACK / 2
-    for previous, current in study.episodes.pair_batches(pairs):
-        mixed, opened, codes = study.model.through_gate(previous, current)
-        predicted = study.model.decode(mixed)
-        yield from zip(_uris(current, share), _uris(predicted, share), opened, codes, strict=True)
-
-
-def _trace(study: Study, row: sweeps.Row, code: np.ndarray, frames: np.ndarray) -> dict[str, Any]:
-    trace = {"unit": row.unit, "factor": row.factor, "code": _rounded(code)}
-    if row.factor is None:
-        return trace
-    rising = study.factor_scores["pearson"][row.factor].iloc[row.unit] >= 0
-    truth = study.episodes.factors[frames, study.names.index(row.factor)]
-    return trace | {"truth": _rounded(truth), "rising": bool(rising)}
-
-
-def _rounded(values: np.ndarray) -> list:
-    """Nested lists of short numbers, with None for what is absent."""
-    if values.ndim > 1:
-        return [_rounded(row) for row in values]
-    return [float(f"{value:.5g}") if np.isfinite(value) else None for value in values.tolist()]
-
-
-def _uris(pictures: np.ndarray, limit: float) -> list[str]:
-    return thread_map(lambda picture: _uri(Image.fromarray(picture), limit), list(pictures))
-
-
-def _uri(picture: Image.Image, limit: float) -> str:
-    """The picture as a data URI: lossless if that fits in `limit` bytes, or else what does."""
-    for shrink, quality in [(1, 0), (1, 85), (1, 50), *((2**n, 50) for n in range(1, 8))]:
-        file = io.BytesIO()
-        picture.reduce(shrink).save(file, "webp", lossless=not quality, quality=quality, method=1)
-        uri = "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()
-        if len(uri) <= limit:
-            break
-    return uri
+            shown = rounded(values[dots].T[columns])
+            yield (
+                kind,
+                {"names": [names[c] for c in columns], "scores": hundredths, "values": shown},
+            )

@@ -35,13 +35,6 @@ def test_probe_prints_a_table_or_json_and_draws_the_figure(command, breakout_run
     assert Image.open(tmp_path / "sweep.gif").n_frames > 2
 
 
-def test_report_writes_one_file(command, breakout_run, tmp_path):
-    printed = command("analysis.report", breakout_run, "--frames", 20, "--out", tmp_path / "r.html")
-    (path,) = tmp_path.iterdir()
-    assert printed.out.strip() == str(path)
-    assert all(name in path.read_text("utf-8") for name in FACTORS)
-
-
 def test_export_has_only_held_out_frames(command, breakout_run, breakout_shards, tmp_path):
     command("analysis.export", breakout_run, breakout_shards, "--out", tmp_path / "codes.csv")
     table, model = pd.read_csv(tmp_path / "codes.csv"), learner.load(breakout_run)

@@ -51,6 +51,7 @@ class Reading:
 
     legible: float
     ceiling: float
+    reliable: bool
 
 
 @dataclass
@@ -125,9 +126,9 @@ def examine(study: Study) -> Findings:
     factors = {name: _factor(study, column) for column, name in enumerate(study.names)}
     units = {c: finding.unit.index for c, finding in enumerate(factors.values()) if finding.scored}
     objects = {
-        name: _object(study, {column: units[column] for column in xy})
+        name: _object(study, {column: factors[study.names[column]].unit.index for column in xy})
         for name, xy in labels.points(study.names).items()
-        if study.model.decodes and set(xy) <= set(units)
+        if study.model.decodes
     }
     against_ram = study.units, study.model.unit_names, study.bytes, study.pick
     always, while_present = match_all(*against_ram), match_present(*against_ram)
@@ -197,7 +198,7 @@ def _factor(study: Study, column: int) -> Finding:
         runner_up=_unit(study, others[0], r[others[0]]) if others else None,
         copy=_unit(study, twin, likeness[twin]) if likeness[twin] >= COPY else None,
         controls=_controls(study, column),
-        reader=Reading(judge.legible, judge.ceiling) if judge else None,
+        reader=Reading(judge.legible, judge.ceiling, judge.reliable) if judge else None,
         swap=swap,
         gate=study.gates.match(unit, column) if study.model.gated and shown else None,
     )

@@ -156,12 +156,14 @@ def remarks(finding: Finding) -> list[str]:
         return [f"{pick + score} unseen, and it takes {2 * FEWEST_LABELS}"]
     if not finding.has_unit:
         return []
+    readable = finding.reader and finding.reader.reliable
     notes = {
         "as an angle": finding.angle,
         "as categories": finding.categorical,
         "folded": finding.folded,
         f"copied by {finding.copy and finding.copy.name}": finding.copy,
-        "no swap test: real frames could not be read": finding.reader and not finding.swap,
+        "no swap test: real frames could not be read": finding.reader and not readable,
+        "no swap test: too few frames differ enough": readable and not finding.swap,
     }
     moved = finding.swap.also_moved if finding.swap else {}
     if culprits := [name for name, share in moved.items() if share > 1 - STRONG]:

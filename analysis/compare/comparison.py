@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ class Result:
     scores: dict[str, float]
     """`unexplained` is the mean of 1 - r squared over units matched one to one to the factors."""
     r: dict[str, float]
+    data: str = ""
+    """Identifies the shards that a run was trained on."""
 
 
 Groups = dict[str, list[Result]]
@@ -64,11 +67,12 @@ def score(study: Study, factors: Sequence[str] = (), published: bool = False) ->
         settings=run.settings if run else {"preset": study.name},
         scores=scores,
         r=dict(zip(names, r.tolist(), strict=True)),
+        data=sha256(repr(sorted(run.digests.values())).encode()).hexdigest()[:6] if run else "",
     )
 
 
 def group(results: Sequence[Result]) -> Groups:
-    """Runs whose settings differ only in the seed, named by their preset and what else differs."""
+    """Runs that differ only in the seed, named by their preset and what else differs."""
     require(results, "there is nothing to compare; give at least one model.")
     groups = defaultdict(list)
     for result in results:
@@ -78,10 +82,10 @@ def group(results: Sequence[Result]) -> Groups:
             "compare runs on one source, or choose common --factors.",
         )
         preset = result.settings["preset"]
-        peers = [other.settings for other in results if other.settings["preset"] == preset]
+        peers = [_traits(other) for other in results if other.settings["preset"] == preset]
         apart = [
             f"{name}={value}"
-            for name, value in result.settings.items()
+            for name, value in _traits(result).items()
             if name != "seed" and any(peer.get(name) != value for peer in peers)
         ]
         groups[" ".join([preset, *apart])].append(result)
@@ -125,6 +129,10 @@ def plot(groups: Groups) -> Figure:
     axes[0].set_yticks(range(len(groups)), list(groups), parse_math=False)
     axes[0].invert_yaxis()
     return figure
+
+
+def _traits(result: Result) -> dict[str, Any]:
+    return result.settings | {"data": result.data}
 
 
 def _values(results: list[Result], key: str) -> list[float]:

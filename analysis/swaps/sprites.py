@@ -16,6 +16,7 @@ RARE = 0.002  # A colour with a smaller share of the pixels is an edge or an acc
 FADED = np.c_[[0.5, 0.7]]  # shares of the object's contrast that still count as the object
 PIXELS: tuple[np.ndarray, np.ndarray] = np.ones(2), np.zeros(2)  # the scale and shift of pixels
 TOLERANCE = 3.0  # pixels, or more for a keypoint that lies off the centre of a turning body
+SPARE = 1.25  # times the usual miss of such a keypoint; with less, too many real frames are misread
 GROWTH = 1.4  # A blob may be this many times its usual size, since things turn and blur.
 STRAYS = (
     3  # blobs, such as the blurred corners of other things, among which an object is still seen
@@ -54,7 +55,7 @@ class SpriteReader(Reader):
         own = self.is_own[colours]
         self.scenery = own.mean(0) > 0.98  # such as walls of the object's colour
         bodies = list(map(_nearest_blob, own & ~self.scenery, places))
-        extents = [np.ptp(body, axis=0) + 1 for body in bodies]
+        extents = np.array([np.ptp(body, axis=0) + 1 for body in bodies])
         self.largest = GROWTH * np.quantile(extents, 0.7, axis=0) + 2
         self.least_area = 0.4 * np.quantile([len(body) for body in bodies], 0.1)
         offsets = np.array([body.mean(0) for body in bodies]) - places
@@ -64,8 +65,9 @@ class SpriteReader(Reader):
         self.radius = GROWTH * np.median([np.hypot(*(body - at).T).max() for body, at in whole])
         known = self.to_pixels(values)
         low, high = np.nanmin(known, 0), np.nanmax(known, 0)
-        scatter = GROWTH * np.quantile(abs(offsets - self.offset).max(1), 0.7)
-        self.tolerance = max(TOLERANCE, min(scatter, self.radius, (high - low).min() / 6))
+        alone = (extents <= self.largest).all(1)
+        scatter = SPARE * np.quantile(abs(offsets - self.offset).max(1)[alone], 0.9)
+        self.tolerance = max(TOLERANCE, min(scatter, self.radius, (high - low).max() / 5))
         # The labels' range shuts out clutter at the edges, but may cut a look-alike's path in two.
         tallies = {}
         for spare in self.tolerance, np.inf:

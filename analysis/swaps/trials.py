@@ -152,10 +152,12 @@ def _changed(judge: Judge, held: Trials) -> tuple[np.ndarray, bool]:
             rows.append(trial)
     moved = np.zeros(len(truth), bool)
     if rows:
-        before = reader.read(held.before[rows], held.old[rows])
         after = reader.read(held.after[rows], held.new[rows])
-        still = reader.agrees(after, truth[rows]) | reader.agrees(after, before)
-        moved[rows] = reader.agrees(before, truth[rows]) & ~still
+        if (wrong := ~reader.agrees(after, truth[rows])).any():
+            suspects = np.array(rows)[wrong]
+            before = reader.read(held.before[suspects], held.old[suspects])
+            was_right = reader.agrees(before, truth[suspects])
+            moved[suspects] = was_right & ~reader.agrees(after[wrong], before)
     # A reader that errs on real frames errs as often on a perfect model's.
     mistakes = stats.binom.isf(LUCK, len(rows), 1 - judge.ceiling)
     return moved & (moved.sum() > mistakes), apart

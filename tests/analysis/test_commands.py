@@ -17,6 +17,7 @@ from analysis.inputs.episodes import Episodes
 from analysis.measures import Variables
 from analysis.swaps.trials import SwapTest
 from collect.shards import open_folder
+from collect.shards.origin import Origin, View
 
 FACTORS = {"paddle_x", "ball_x", "ball_y", "lives", "score", "bricks"}
 
@@ -44,6 +45,18 @@ def test_export_has_only_held_out_frames(command, breakout_run, breakout_shards,
     codes = model.encode(shard.rgb(rows.row.to_numpy()))
     assert rows.filter(like="unit/").to_numpy() == pytest.approx(codes, abs=1e-3)
     assert (rows["factor/lives"] == rows["ram/57"]).all()
+
+
+def test_export_joins_to_the_original_and_is_written_again(command, breakout_run, world, tmp_path):
+    view, path = View((0, 0, 160, 210), (1, 1)), tmp_path / "codes.csv"
+    origin = lambda rows: Origin("=a.mp4", "0", view, 3 * rows, rows / 10)  # noqa: E731
+    paint = lambda grey: np.full((210, 160, 3), grey, np.uint8)  # noqa: E731
+    folder, _ = world(np.arange(4)[:, None], paint, {'a "b", c': np.arange(4.0)}, 2, origin)
+    for _ in range(2):
+        command("analysis.export", breakout_run, folder, "--out", path)
+    table = pd.read_csv(path)
+    assert table.iloc[3, :6].tolist() == [1, 1, "./=a.mp4", 9, 0.3, 3]
+    assert list(table.columns[2:6]) == ["clip", "frame", "time", 'factor/a "b", c']
 
 
 def test_compare_scores_the_chosen_factors(command, breakout_run, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from analysis.compare import comparison
 from analysis.compare.comparison import Result
 
@@ -25,6 +27,12 @@ def test_runs_are_grouped_over_seeds_and_named_by_what_differs():
     ]
     assert [row[1] for row in matched.rows] == ["0.950 ± 0.071", "0.600", "0.500"]
     assert [len(line.get_xdata()) for line in comparison.plot(groups).axes[0].lines] == [2, 1, 1]
+
+
+def test_runs_on_different_data_are_not_seeds_of_one_model():
+    runs = [replace(result("ours", seed, 0.9), data=data) for seed, data in enumerate("aab")]
+    sizes = {name: len(results) for name, results in comparison.group(runs).items()}
+    assert sizes == {"ours data=a": 2, "ours data=b": 1}
 
 
 def test_a_perfect_model_leaves_nothing_unexplained(toy):

@@ -19,6 +19,7 @@ from analysis.swaps.trials import Swap
 FOLDED = 0.8  # A unit that predicts a factor, yet correlates less than this, is folded.
 COPY = 0.95  # the correlation between two units at which one is a copy of the other
 FRAMES_PER_TRIAL = 20
+FULLY_TRIED = 12  # More factors share these ones' trials, or a skeleton's keypoints take minutes.
 
 
 class Verdict(StrEnum):
@@ -256,7 +257,8 @@ def _gates(study: Study, units: dict[int, int]) -> GateFinding:
 
 
 def _trials(study: Study) -> int:
-    return max(study.budget // FRAMES_PER_TRIAL, 2 * FEWEST)
+    share = min(1, FULLY_TRIED / len(study.names))
+    return max(int(share * study.budget / FRAMES_PER_TRIAL), 2 * FEWEST)
 
 
 def _unit(study: Study, index: int, r: float) -> Unit:

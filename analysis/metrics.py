@@ -20,6 +20,7 @@ from analysis.measures.binned import explained
 from collect.errors import require
 
 ROWS_PER_TREE = 400  # With more, DCI on hundreds of units takes longer than the rest of a probe.
+UNITS_PER_TREE = 256  # Of a wider code, the trees see the units that say most about their factor.
 
 
 class DCI(NamedTuple):
@@ -59,12 +60,17 @@ def dci(codes: Any, factors: Any, train: Any = None) -> DCI:
     importance, r_squared = np.zeros((codes.width, factors.width)), np.zeros(factors.width)
     for column in range(factors.width):
         rows = np.isfinite(factors.values[:, column])
-        x, y, fit = inputs[rows], factors[rows].take([column]).features(), train[rows, column]
+        target, fit = factors[rows].take([column]), train[rows, column]
+        units = np.arange(codes.width)
+        if codes.width > UNITS_PER_TREE:
+            shared = measures.information(codes[rows][fit], target[fit])[:, 0]
+            units = np.argsort(-shared, kind="stable")[:UNITS_PER_TREE]
+        x, y = inputs[rows][:, units], target.features()
         if measures.varies(y[fit]).any() and not fit.all():
             guesses, weights = zip(*_trees(x, y, fit), strict=True)
             if fit.sum() < ROWS_PER_TREE:  # In so few rows, two units can move as one by chance.
                 weights = tuple(w for _, w in _trees(x, y, np.ones_like(fit)))
-            importance[:, column] = np.mean(weights, axis=0)
+            importance[units, column] = np.mean(weights, axis=0)
             errors = ((np.transpose(guesses) - y[~fit]) ** 2).sum(keepdims=True)
             r_squared[column] = explained(errors, y[~fit]).item()
     return DCI(_focus(importance), _focus(importance.T), _mean(r_squared))

@@ -8,6 +8,7 @@ from analysis.measures.variables import TURN, Variables, standardise, varies
 
 # A line is wound onto the circle in steps of 1/32 turn; coarser ones cost a perfect unit its 1.000.
 WINDING_STEP, WINDINGS = TURN / 32, 36
+CACHED = 8  # lines that are wound at a time; more leave the processor's cache
 OUTLIERS = 0.002  # This share at either end of a line does not count towards its length.
 USUAL_PERIODS = (TURN, 360.0, 1.0, np.pi, 180.0)
 MOST_OF_A_TURN = 0.6  # A factor that spans less of a period shows no sign of going round.
@@ -28,20 +29,26 @@ def circular_correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     It is the modulus of the correlation of complex numbers. That ignores any offset, needs no mean
     direction, which evenly spread angles lack, and becomes Pearson's r on a short arc.
     """
-    return _signed(standardise(a), standardise(b))
+    a, b = standardise(a).T / len(a), standardise(b)
+    return _signed(a @ b.conj(), a @ b)
 
 
 def wound_correlation(lines: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`circular_correlation` with each line wound as tightly as suits it, and that winding."""
-    step, points = wound(lines, 1), standardise(points)
-    turned, best = np.ones_like(step), np.zeros((lines.shape[1], points.shape[1]))
-    windings = np.ones(best.shape, int)
-    for winding in range(1, WINDINGS + 1):
-        turned *= step
-        r = _signed(standardise(turned), points)
-        better = abs(r) > abs(best)
-        best[better], windings[better] = r[better], winding
-    return best, windings
+    steps, points = wound(lines, 1).T, standardise(points)
+    against = np.hstack([np.ones((len(points), 1)), points.conj(), points]) / len(points)
+    moments = np.empty((WINDINGS, len(steps), against.shape[1]), complex)
+    for first in range(0, len(steps), CACHED):
+        step = np.ascontiguousarray(steps[first : first + CACHED])
+        turned = step.copy()
+        for moment in moments:
+            moment[first : first + CACHED] = turned @ against
+            turned *= step
+    variance = 1 - abs(moments[..., :1]) ** 2  # of points on the unit circle
+    live = variance > 1e-9
+    r = _signed(*np.split(moments[..., 1:], 2, axis=2)) * live / np.sqrt(variance.clip(min=1e-9))
+    best = abs(r).argmax(0)
+    return np.take_along_axis(r, best[None], 0)[0], best + 1
 
 
 def wound(lines: np.ndarray, winding: int) -> np.ndarray:
@@ -87,6 +94,6 @@ def likeliest_period(angles: Variables, values: np.ndarray) -> tuple[float, floa
     return float(periods[best]), float(r[best])
 
 
-def _signed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    same, opposite = abs(a.T @ b.conj()) / len(a), abs(a.T @ b) / len(a)
-    return np.where(same >= opposite, same, -opposite)
+def _signed(same: np.ndarray, opposite: np.ndarray) -> np.ndarray:
+    """The larger modulus of the correlations for either direction."""
+    return np.where(abs(same) >= abs(opposite), abs(same), -abs(opposite))

@@ -66,6 +66,11 @@ def test_one_unit_serves_one_factor_only():
     assert sorted(metrics.matched(FACTORS[:, :1], twins)) == pytest.approx([0, 1])
 
 
+def test_a_wide_code_keeps_its_few_good_units():
+    codes = np.column_stack([RNG.random((1600, 400)), FACTORS[:, 0]])
+    assert min(metrics.dci(codes, FACTORS[:, :1])) > 0.97
+
+
 def test_trees_are_seeded():
     assert metrics.dci(NOISE, FACTORS[:, :1]) == metrics.dci(NOISE, FACTORS[:, :1])
 

@@ -203,6 +203,7 @@ def test_a_phone_shows_each_control_with_its_picture(awkward, opened, width, hei
         expect(page.locator("#legend")).to_be_visible()
         if width < height:
             expect(page.locator("#verdicts")).to_be_in_viewport(ratio=1)
+        page.evaluate("document.documentElement.style.setProperty('--shape', '9 / 16')")  # upright
         for selector in "#decoded, #sliders", "#real, #time":
             both = boxes(page.locator(selector))
             assert max(b["bottom"] for b in both) - min(b["top"] for b in both) <= height

@@ -141,6 +141,7 @@ def test_look_alikes_are_told_apart(world):
     folder, model = world(states, animals, named)
     study = Study.of(model, folder)
     assert swap(study, "a_x", 0).passed > 0.95 and swap(study, "b_y", 4).passed > 0.95
+    assert study.swap_test.judges[0].reader.count == 2
     assert swap(study, "a_x", 3).passed < 0.1
 
 

@@ -1,37 +1,60 @@
 """The model: one network that encodes both frames, and a gate between their codes."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
+from learner import objective
 from learner.gate import Code, Gate, PaperGate, Weights
-from learner.networks.base import Network
-from learner.objective import OBJECTIVES
+from learner.networks.base import Network, Variational
+from learner.objective import Error, Terms
+from learner.rivals import RIVALS
 from learner.settings import Settings
 
 AUTO_HEADS = 12  # the most gates that `--heads auto` can open for a pair
 
 
 class GatedAutoencoder(nn.Module):
+    gate: Gate | PaperGate | None
+
     def __init__(self, network: Network, settings: Settings) -> None:
         super().__init__()
         self.network, self.settings = network, settings
-        units = len(network.unit_names)
-        heads = min(units, AUTO_HEADS if settings.heads == "auto" else settings.heads)
-        self.gate: Gate | PaperGate | None = None
-        if settings.gate == "change":
-            self.gate = Gate(units, heads, settings.heads == "auto", network.unit_scale)
-        elif settings.gate == "paper":
-            self.gate = PaperGate(units, heads)
+        self.reset_gate()
 
-    def forward(self, frames: Tensor, gamma: float) -> tuple[dict[str, Tensor], Weights | None]:
+    def reset_gate(self) -> None:
+        """New heads, for the units that the network has now."""
+        units, settings = len(self.network.unit_names), self.settings
+        heads = min(units, AUTO_HEADS if settings.heads == "auto" else settings.heads)
+        self.gate = None
+        if units and settings.gate == "change":
+            optional, scale = settings.heads == "auto", self.network.unit_scale
+            self.gate = Gate(units, heads, optional, scale, settings.sigma)
+        elif units and settings.gate == "paper":
+            self.gate = PaperGate(units, heads, settings.sigma)
+
+    def forward(self, frames: Tensor, gamma: float) -> tuple[Terms, Weights | None]:
         """The terms of the loss and the heads' weights, for previous and then current frames."""
         seen = self.network.observe(frames)
-        with torch.autocast(frames.device.type, enabled=False):  # gamma magnifies rounding
-            weights = self.gate(*seen.code.chunk(2), gamma) if self.gate else None
-        return OBJECTIVES[self.settings.objective](seen, weights, self.settings), weights
+        error = partial(self.network.error, seen)
+        if rival := RIVALS.get(self.settings.objective):
+            assert isinstance(self.network, Variational)
+            return rival(self.network.posterior(seen), error, self.settings), None
+        return self.predict(self.network.encode(seen), error, gamma)
+
+    def predict(self, code: Code, error: Error, gamma: float) -> tuple[Terms, Weights | None]:
+        """The same, from the frames' codes."""
+        if self.gate is None:
+            return objective.reconstruction(code, error), None
+        previous, current = code.chunk(2)
+        change = self.network.change(previous, current)
+        with torch.autocast(code.device.type, enabled=False):  # gamma magnifies rounding
+            weights = self.gate(previous, current, gamma, change)
+        return objective.gated(code, error, change, weights, self.settings), weights
 
     def weights(self, previous: Code, current: Code) -> Weights:
         """The heads' weights. There are no heads if the gate is held open."""
         if self.gate is None:
             return previous.new_zeros(len(previous), 0, previous.shape[1])
-        return self.gate(previous, current)
+        return self.gate(previous, current, 1.0, self.network.change(previous, current))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 Code = Float[Tensor, "batch units"]
 Weights = Float[Tensor, "batch heads units"]
 
-NOISE = 0.1  # the paper's sigma; without it a head learns to undo the sharpening
+SIGMA = 0.1  # the paper's
 TINY = 1e-12
 
 
@@ -40,24 +40,29 @@ def top_weight(weights: Weights) -> Tensor:
 class Heads(nn.Module):
     """What all gates share: continuation from soft weights in training to a hard choice."""
 
+    def __init__(self, heads: int, sigma: float) -> None:
+        super().__init__()
+        self.heads, self.sigma = heads, sigma
+
     def choose(self, logits: Code, gamma: float, free: Tensor | None = None) -> Code:
         """One head's weights, over the units that are `free` (between 0 and 1)."""
         free = torch.ones_like(logits) if free is None else free
         if not self.training:
             taken = logits.masked_fill(free == 0, -torch.inf).argmax(dim=-1, keepdim=True)
             return torch.zeros_like(logits).scatter_(-1, taken, 1.0)
-        return sharpen((logits.sigmoid() + NOISE * torch.randn_like(logits)) * free, gamma)
+        return sharpen((logits.sigmoid() + self.sigma * torch.randn_like(logits)) * free, gamma)
 
 
 class PaperGate(Heads):
     """The paper's heads: each is linear in the two codes, and none knows what the others took."""
 
-    def __init__(self, units: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
+    def __init__(self, units: int, heads: int, sigma: float = SIGMA) -> None:
+        super().__init__(heads, sigma)
         self.score = nn.Linear(2 * units, heads * units)
 
-    def forward(self, previous: Code, current: Code, gamma: float = 1.0) -> Weights:
+    def forward(
+        self, previous: Code, current: Code, gamma: float = 1.0, change: Code | None = None
+    ) -> Weights:
         logits = self.score(torch.cat([previous, current], dim=-1))
         return self.choose(logits.unflatten(-1, (self.heads, -1)), gamma)
 
@@ -72,10 +77,14 @@ class Gate(Heads):
     scale: Tensor
 
     def __init__(
-        self, units: int, heads: int, optional: bool = False, scale: Tensor | float = 1.0
+        self,
+        units: int,
+        heads: int,
+        optional: bool = False,
+        scale: Tensor | float = 1.0,
+        sigma: float = SIGMA,
     ) -> None:
-        super().__init__()
-        self.heads = heads
+        super().__init__(heads, sigma)
         self.register_buffer("scale", scale * torch.ones(units))
         # Each head weighs each unit's log change, previous value and current value. It starts
         # by preferring the unit that changed most.
@@ -83,10 +92,15 @@ class Gate(Heads):
         self.bias = nn.Parameter(torch.zeros(heads, units))
         self.shut = nn.Parameter(torch.full((heads, int(optional)), -1.5))
 
-    def forward(self, previous: Code, current: Code, gamma: float = 1.0) -> Weights:
+    def forward(
+        self, previous: Code, current: Code, gamma: float = 1.0, change: Code | None = None
+    ) -> Weights:
+        """`change` is how much each unit changed, if that is not the absolute difference."""
+        change = (current - previous).abs() if change is None else change
         # Detached, or the encoder would learn to signal to the heads rather than to describe.
-        change = (self.scale * (current - previous).abs() + 0.01).log()
-        seen = torch.stack([change, previous.tanh(), current.tanh()], dim=1).detach()
+        seen = torch.stack(
+            [(self.scale * change + 0.01).log(), previous.tanh(), current.tanh()], dim=1
+        ).detach()
         units = previous.shape[-1]
         free = torch.ones_like(previous)
         chosen = []

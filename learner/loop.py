@@ -1,121 +1,147 @@
 """The training loop that every preset goes through."""
 
-import math
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.parallel import DistributedDataParallel
+from torch import nn
 
 from collect.console import progress, stderr
 from collect.errors import require
 from learner import devices
 from learner.autoencoder import GatedAutoencoder
-from learner.gate import top_weight
-from learner.networks import NETWORKS
+from learner.networks.catalogue import NETWORKS, stages_of
 from learner.pairs import Pairs
 from learner.runs import checkpoints
 from learner.runs.checkpoints import Checkpoint
 from learner.runs.folder import WEIGHTS
 from learner.runs.logs import Log
 from learner.settings import Settings
+from learner.stages import Job, Stage
 
-# Below the first, the noise on a hundred still units drowns the one that moved. Below the
-# last, heads with nothing to choose between stay soft.
-FIRST_GAMMA, LAST_GAMMA = 4.0, 4000.0
 WARM_UP = 50  # steps
 LOG_EVERY = 10  # steps
 SAVE_EVERY = 20.0  # seconds
 
 
-def gamma_at(step: int, settings: Settings) -> float:
-    if settings.gamma_slope is not None:
-        return min(1 + settings.gamma_slope * step / 10_000, 100)
-    return FIRST_GAMMA * (LAST_GAMMA / FIRST_GAMMA) ** (((step + 1) / settings.steps) ** 3)
-
-
-def rate_at(step: int, settings: Settings) -> float:
+def rate_at(step: int, steps: int, settings: Settings) -> float:
     if settings.optimiser == "rmsprop":
         return settings.learning_rate
-    return settings.learning_rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / settings.steps))
+    return settings.learning_rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
 
 
-def make_optimiser(model: GatedAutoencoder, settings: Settings) -> torch.optim.Optimizer:
+def make_optimiser(
+    parameters: list[nn.Parameter], settings: Settings, weight_decay: float = 0.0
+) -> torch.optim.Optimizer:
     if settings.optimiser == "rmsprop":
-        return torch.optim.RMSprop(model.parameters(), alpha=0.95)
-    return torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+        return torch.optim.RMSprop(parameters, alpha=0.95)
+    return torch.optim.AdamW(parameters, betas=(0.9, 0.99), weight_decay=weight_decay, fused=True)
 
 
-def train(
-    folder: Path, pairs: Pairs, settings: Settings, device: torch.device, rank: int, ranks: int
-) -> GatedAutoencoder:
-    """Train from the latest checkpoint in `folder`, or from the start. Only rank 0 writes."""
-    began = time.monotonic()
-    state = checkpoints.latest(folder, settings)
-    if state is None:
-        stderr.print("Looking at a sample of the pairs, to start from.")
-        torch.manual_seed(settings.seed)
-        state = Checkpoint(
-            GatedAutoencoder(NETWORKS[settings.network].start(pairs, settings), settings)
-        )
-    began -= state.seconds
-    model = state.model.to(device)
-    optimiser = make_optimiser(model, settings)
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state.moments or {}})
-    if model.network.dense and device.type == "cuda":
-        devices.compile_if_possible(model.network)
-    shared = DistributedDataParallel(model, find_unused_parameters=True) if ranks > 1 else model
-    low_precision = model.network.dense and devices.has_bfloat16(device)
-    batch = math.ceil(settings.batch / model.network.burden)
-    if batch < settings.batch and rank == 0:
-        stderr.print(f"The scene is busy, so a step takes {batch} pairs; --batch scales that.")
+class Trainer:
+    """Trains from the latest checkpoint in `folder`, or from the start. Only rank 0 writes."""
 
-    with ExitStack() as stack:
-        stream = pairs.batches(batch, model.network.size, state.step, rank, ranks)
-        stack.enter_context(closing(stream))
-        batches = stack.enter_context(closing(devices.feed(stream, device)))
-        if rank == 0:
-            log = Log(folder)
-            advance = stack.enter_context(progress("Training", settings.steps, state.step))
-        saved = -np.inf
-        for step in range(state.step, settings.steps):
-            # Noise depends on the step alone, so a checkpoint needs no generator's state.
-            torch.manual_seed(
-                int(np.random.SeedSequence([settings.seed, step, rank]).generate_state(1)[0])
-            )
-            frames, gamma = next(batches), gamma_at(step, settings)
-            with torch.autocast(device.type, torch.bfloat16, enabled=low_precision):
-                terms, weights = shared(frames, gamma)
-            loss = torch.stack(list(terms.values())).sum()
-            optimiser.zero_grad()
-            loss.backward()
-            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 3.0)
-            require(
-                (loss + norm).isfinite(),
-                f"the loss is not finite at step {step}, so training stopped with the last good "
-                f"checkpoint in {folder}; lower --learning-rate in a new run.",
-            )
-
-            # Saved before the update: these weights have just given a finite loss.
-            if rank == 0 and time.monotonic() - saved > SAVE_EVERY:
-                saved = time.monotonic()
-                moments = optimiser.state_dict()["state"]
-                checkpoints.add(folder, Checkpoint(model, step, saved - began, moments))
-            optimiser.param_groups[0]["lr"] = rate_at(step, settings)
-            optimiser.step()
-
+    def __init__(
+        self,
+        folder: Path,
+        pairs: Pairs,
+        settings: Settings,
+        device: torch.device,
+        rank: int = 0,
+        ranks: int = 1,
+    ) -> None:
+        self.began, self.saved = time.monotonic(), -np.inf
+        self.folder, self.settings, self.rank = folder, settings, rank
+        self.resumed = checkpoints.latest(folder, settings)
+        if self.resumed:
+            self.model = self.resumed.model
+            self.began -= self.resumed.seconds
+        else:
             if rank == 0:
-                advance(1)
-            if rank == 0 and (step % LOG_EVERY == 0 or step == settings.steps - 1):
-                logged = {f"loss/{k}": term.item() for k, term in {"total": loss, **terms}.items()}
-                if weights is not None:
-                    logged |= {"gate/gamma": gamma, "gate/top weight": top_weight(weights).item()}
-                log.add(step, logged)
+                stderr.print("Looking at a sample of the pairs, to start from.")
+            torch.manual_seed(settings.seed)
+            network = NETWORKS[settings.network].initialise(pairs, settings)
+            self.model = GatedAutoencoder(network, settings)
+        self.job = Job(self.model, pairs, settings, device, rank, ranks)
+        self.log = Log(folder)
 
-    if rank == 0:
-        Checkpoint(model, settings.steps, time.monotonic() - began).save(folder / WEIGHTS)
-        for path in checkpoints.paths(folder):
-            path.unlink()
-    return model
+    def train(self) -> GatedAutoencoder:
+        first = 0  # of the stage, in the run's steps
+        for stage in stages_of(self.job):
+            reached = self.resumed.step - first if self.resumed else -1
+            if reached < 0:
+                self._prepare(stage, first)
+                self._descend(stage, first, 0, {})
+            elif self.resumed and reached < stage.steps:
+                self._descend(stage, first, reached, self.resumed.moments or {})
+            first += stage.steps
+        if self.rank == 0:
+            seconds = time.monotonic() - self.began
+            Checkpoint(self.model, first, seconds).save(self.folder / WEIGHTS)
+            for path in checkpoints.paths(self.folder):
+                path.unlink()
+        return self.model
+
+    def _prepare(self, stage: Stage, first: int) -> None:
+        self.model.cpu()
+        if self.rank == 0:
+            self._seed(first, 1)
+            with torch.no_grad():
+                stage.prepare()
+        if self.job.ranks > 1:
+            self.model.network.load_state_dict(devices.from_rank_0(self.model.network.state_dict()))
+        torch.manual_seed(self.settings.seed)
+        self.model.reset_gate()
+
+    def _descend(self, stage: Stage, first: int, done: int, moments: dict) -> None:
+        self.model.to(self.job.device)
+        parameters = stage.parameters()
+        if not parameters:
+            self._save_if_due(first, dict)
+            return
+        optimiser = make_optimiser(parameters, self.settings, stage.weight_decay)
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+        bar = progress(stage.name, stage.steps, done) if self.rank == 0 else nullcontext(int)
+        with stage.descent(done) as loss, bar as advance:
+            for step in range(done, stage.steps):
+                # Noise depends on the step alone, so a checkpoint needs no generator's state.
+                self._seed(first + step, 0)
+                terms, values = loss(step)
+                total = torch.stack(list(terms.values())).sum()
+                self.model.zero_grad()
+                total.backward()
+                if self.job.ranks > 1:
+                    devices.average_gradients(parameters)
+                norm = nn.utils.clip_grad_norm_(parameters, 3.0, foreach=True)
+                require(
+                    (total + norm).isfinite(),
+                    f"the loss is not finite at step {first + step}, so training stopped with the "
+                    f"last good checkpoint in {self.folder}; lower --learning-rate in a new run.",
+                )
+                # Saved before the update: these weights have just given a finite loss.
+                self._save_if_due(first + step, lambda: optimiser.state_dict()["state"])
+                rate = stage.rate * rate_at(step, stage.steps, self.settings)
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+
+                advance(1)
+                if self.rank == 0 and (step % LOG_EVERY == 0 or step == stage.steps - 1):
+                    named = {"total": total, **terms}
+                    values |= {f"loss/{name}": term.detach() for name, term in named.items()}
+                    self.log.add(first + step, {k: float(v) for k, v in values.items()})
+
+    def _seed(self, step: int, purpose: int) -> None:
+        entropy = [self.settings.seed, step, self.rank, purpose]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        # Seeding every kind of device takes as long as a small step.
+        on_processor = self.job.device.type == "cpu"
+        (torch.default_generator.manual_seed if on_processor else torch.manual_seed)(seed)
+
+    def _save_if_due(self, step: int, moments: Callable[[], dict]) -> None:
+        if self.rank == 0 and time.monotonic() - self.saved > SAVE_EVERY:
+            self.saved = time.monotonic()
+            state = Checkpoint(self.model, step, self.saved - self.began, moments())
+            checkpoints.add(self.folder, state)

@@ -17,6 +17,8 @@ from learner.runs.checkpoints import Checkpoint
 from learner.runs.folder import WEIGHTS, Run
 from learner.settings import Settings
 
+WOBBLE = 0.25  # of a change that is certain
+
 
 class Model:
     """Takes any number of frames or codes, and works through them in batches."""
@@ -26,6 +28,7 @@ class Model:
         self.run, self.device, self.size = run, device, run.size
         self.unit_names = module.network.unit_names
         self.units = len(self.unit_names)
+        self.angles = list(module.network.angles)
         self.heads = module.gate.heads if module.gate else 0
 
     def encode(self, frames: ArrayLike) -> NDArray[np.float32]:
@@ -39,7 +42,7 @@ class Model:
 
         def encode(batch: NDArray) -> NDArray:
             rgb = to_rgb(resized(np.ascontiguousarray(batch), network.size), None)
-            return network.observe(self._tensor(rgb)).code.cpu().numpy()
+            return network.encode(network.observe(self._tensor(rgb))).cpu().numpy()
 
         return self._batched(encode, frames, np.empty((len(frames), self.units), np.float32))
 
@@ -76,6 +79,11 @@ class Model:
         pairs = np.stack([before, after], axis=1)
         units = self._batched(taken, pairs, np.empty((len(pairs), self.heads), np.int64))
         return np.where(opened(units, self.units), after, before) if self.heads else after, units
+
+    def changed(self, before: ArrayLike, after: ArrayLike) -> NDArray[np.bool_]:
+        """Two batches of codes -> (N, units): whether the unit changed by more than a wobble."""
+        codes = (self._tensor(self._checked(each)) for each in (before, after))
+        return (self.module.network.change(*codes) > WOBBLE).cpu().numpy()
 
     def untrained(self, seed: int = 0) -> "Model":
         """The same architecture with random weights: the control for any claim about this one."""

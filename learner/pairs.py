@@ -37,10 +37,17 @@ class Pairs:
 
     def __init__(self, shards: Sequence[Shard], held_out: Collection[int], seed: int) -> None:
         self.held_out, self.seed = set(held_out), seed
+        self._all_shards = shards
         self.shards = [shard for shard in shards if not self.held_out.issuperset(shard.episodes)]
         self.folder, self.size = shards[0].path.parent, shards[0].size
         self.source: str = shards[0].attrs["source"]
+        self.game: str | None = shards[0].attrs.get("game")
         self.grey = len(shards[0].frame_shape) == 2 and not shards[0].has_palette
+
+    def held_out_pairs(self) -> "Pairs":
+        """The pairs of the other episodes."""
+        trained = {episode for shard in self.shards for episode in shard.episodes} - self.held_out
+        return Pairs(self._all_shards, trained, seed=0)
 
     def size_within(self, side: int) -> Size:
         scale = min(1, side / max(self.size))

@@ -2,46 +2,64 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-NetworkName = Literal["scene", "aligned", "conv", "paper"]
+NetworkName = Literal["gated", "scene", "conv", "paper"]
 GateName = Literal["change", "paper", "open"]
+OptimiserName = Literal["adam", "rmsprop"]
 
 
 @dataclass(frozen=True)
 class Settings:
+    """`learner.options.Choices` says what each means."""
+
     preset: str = "scene"
     seed: int = 0
     steps: int = 800
     batch: int = 64
-    """Pairs in a step, for each process."""
     network: NetworkName = "scene"
     gate: GateName = "change"
     heads: int | Literal["auto"] = 3
-    objective: Literal["gated", "beta-vae", "ada-gvae", "slow-vae"] = "gated"
-    optimiser: Literal["adam", "rmsprop"] = "adam"
+    objective: str = "gated"
+    optimiser: OptimiserName = "adam"
     learning_rate: float = 2e-3
+    units: int | None = None
+    sigma: float = 0.1  # the paper's; without it a head learns to undo the sharpening
+    # Below the first, the noise on a hundred still units drowns the one that moved. Below the
+    # last, heads with nothing to choose between stay soft.
+    first_gamma: float = 4.0
+    last_gamma: float = 4000.0
     gamma_slope: float | None = None
-    """The paper's sharpening: gamma's rise in 10,000 steps. None: geometric, fitted to `steps`."""
     leftover: float = 2.0
-    """The price of each unit that changes while its gate is shut."""
     beta: float = 1.0
-    """The rivals' weight on the KL divergence."""
     changed_weight: float = 0.0
-    """The dense networks' extra weight on pixels that changed."""
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Settings":
+        """As a run stores them. Format 1 had no ends of gamma, and the paper's were implied."""
+        implied = PAPER_GAMMA if record.get("gamma_slope") is not None else {}
+        return cls(**implied | record)
+
+
+PAPER_GAMMA: dict[str, Any] = {"first_gamma": 1.0, "last_gamma": 100.0}
+
+
+def usual_heads(source: str) -> int | Literal["auto"]:
+    """The paper's three for Atari and one for faces. Other worlds have no usual number."""
+    return 3 if source == "atari" else 1 if source == "faces" else "auto"
+
+
+def gated(source: str) -> Settings:
+    heads = usual_heads(source)
+    return Settings(network="gated", heads=heads, steps=16_000, batch=32, learning_rate=3e-3)
 
 
 def scene(source: str) -> Settings:
-    """Three heads, as in the paper, for Atari. Other worlds have no usual number of changes."""
     return Settings(heads=3 if source == "atari" else "auto")
 
 
 def conv(source: str) -> Settings:
     return Settings(network="conv", steps=3000, batch=32, learning_rate=1e-3, changed_weight=3.0)
-
-
-def faces(source: str) -> Settings:
-    return Settings(network="aligned", heads=1, steps=4000, batch=32)
 
 
 def paper(source: str) -> Settings:
@@ -55,6 +73,7 @@ def paper(source: str) -> Settings:
         gamma_slope=10.0,
         leftover=0.0,
         changed_weight=3.0,
+        **PAPER_GAMMA,
     )
     if source == "faces":
         return replace(atari, heads=1, gamma_slope=8.0, learning_rate=3e-4)
@@ -67,9 +86,10 @@ def autoencoder(source: str) -> Settings:
 
 
 PRESETS: dict[str, Callable[[str], Settings]] = {
+    "gated": gated,
+    "faces": lambda source: gated("faces"),
     "scene": scene,
     "conv": conv,
-    "faces": faces,
     "paper": paper,
     "autoencoder": autoencoder,
     "beta-vae": lambda source: replace(autoencoder(source), objective="beta-vae", beta=4.0),

@@ -18,7 +18,8 @@ def command(monkeypatch, capsys):
 
     def run(module, *arguments):
         monkeypatch.setattr(sys, "argv", [module, *map(str, arguments)])
-        monkeypatch.delitem(sys.modules, module, raising=False)
+        is_package = hasattr(sys.modules.get(module), "__path__")
+        monkeypatch.delitem(sys.modules, module + ".__main__" * is_package, raising=False)
         capsys.readouterr()
         runpy.run_module(module, run_name="__main__")
         return capsys.readouterr()

@@ -1,12 +1,10 @@
-"""The network for pictures in which one object always fills the frame, such as a face.
+"""The faces' network of format version 1. It opens stored runs, and is no longer trained.
 
-Its first units are the object's pose, as the start found them. The others, learned through the
-gate, say which object it is.
+Its first units are the pose, and the others say who the person is.
 """
 
 import math
 from itertools import pairwise
-from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -14,11 +12,9 @@ from torch import Tensor, nn
 
 from learner.gate import Code
 from learner.networks.dense import DenseNetwork
-from learner.pairs import Pairs, Size
-from learner.settings import Settings
+from learner.pairs import Size
 
 UNITS, HIDDEN = 16, 256
-SIDE = 76  # of what it draws; it reads at half that
 BENDS = 10  # points along a side of the grid that bends the drawing
 
 
@@ -28,7 +24,7 @@ def perceptron(*widths: int) -> nn.Sequential:
     )
 
 
-def glance(small: Tensor) -> Tensor:
+def normalise(small: Tensor) -> Tensor:
     """Small pictures as rows of numbers around 0."""
     return 4 * small.flatten(1) - 1
 
@@ -36,12 +32,11 @@ def glance(small: Tensor) -> Tensor:
 class Encoder(nn.Module):
     def __init__(self, inputs: int, poses: int) -> None:
         super().__init__()
-        # Fixed after the start. The pixel loss would bend the poses to describe identity as well.
         self.pose = perceptron(inputs, HIDDEN, HIDDEN, poses).requires_grad_(False)
         self.identity = perceptron(inputs, HIDDEN, HIDDEN, UNITS - poses)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        seen = glance(F.avg_pool2d(pictures, 2))
+        seen = normalise(F.avg_pool2d(pictures, 2))
         return torch.cat([self.pose(seen), self.identity(seen)], dim=1)
 
 
@@ -85,16 +80,6 @@ class AlignedNetwork(DenseNetwork):
 
     def __init__(self, size: Size, grey: bool, changed_weight: float, poses: int) -> None:
         super().__init__(size, grey, changed_weight, UNITS)
-        self.shape["poses"] = poses
+        self.shape = {"size": size, "grey": grey, "changed_weight": changed_weight, "poses": poses}
         self.encoder = Encoder(self.channels * (self.size[0] // 2) * (self.size[1] // 2), poses)
         self.decoder = Decoder((self.channels, *self.size), poses)
-
-    @classmethod
-    def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        from learner.networks.poses import fit_poses  # loading a run needs none of it
-
-        height, width = (max(side, 2) for side in pairs.size_within(SIDE))
-        pose, poses = fit_poses(pairs, (height // 2, width // 2))
-        network = cls((height, width), pairs.grey, settings.changed_weight, poses)
-        network.encoder.pose.load_state_dict(pose.state_dict())
-        return network

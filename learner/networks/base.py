@@ -1,8 +1,8 @@
-"""What the training loop asks of an encoder and its decoder."""
+"""What training asks of an encoder and its decoder."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from jaxtyping import Float, Int, UInt8
 from torch import Tensor, nn
@@ -12,52 +12,72 @@ from learner.pairs import Pairs
 from learner.settings import Settings
 
 Frames = UInt8[Tensor, "batch height width 3"]
-
-
-@dataclass
-class Observation:
-    """A batch of frames, encoded. In training it is the previous frames, then the current ones."""
-
-    code: Code
-    log_variance: Code
-    """Of each unit's posterior. Only the variational rivals use it."""
-    error: Callable[[Code, Int[Tensor, " codes"]], Float[Tensor, " codes"]]
-    """The error of decoding each of some codes, against the frame at the given row of the batch."""
-    centre: Tensor | float = 0.0
-    spread: Tensor | float = 1.0
-    """The mean and deviation of the rivals' prior, for units that have a scale of their own."""
-
-    def standard_code(self) -> Code:
-        return (self.code - self.centre) / self.spread
+Rows = Int[Tensor, " codes"]
+Errors = Float[Tensor, " codes"]
 
 
 class Network(nn.Module):
-    """`cls(**network.shape)` builds the same architecture again, with random weights."""
+    """`cls(**network.shape)` builds the same architecture again, with random weights.
+
+    In training, a batch is the previous frames and then the current ones.
+    """
 
     shape: dict[str, Any]
     size: tuple[int, int]
-    """Height and width of the frames that it reads and draws."""
+    """Height and width of the frames that it reads."""
     unit_names: list[str]
+    angles: Sequence[int] = ()
+    """The units that are angles, in radians."""
     unit_scale: Tensor | float = 1.0
-    """How large a change of 1 is in each unit, to the heads at the start."""
+    """How much a change of 1 counts in each unit, to the heads at the start."""
     batch = 64
     """Frames to encode or decode at once outside training."""
-    burden = 1
+    batch_divisor = 1
     """Training divides its batch by this, where a step would else take too long."""
     dense = False
     """Whether its time goes into large matrix products, which bfloat16 may speed up."""
 
     @classmethod
-    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
         """The network that training begins with, made from frames alone."""
         raise NotImplementedError
 
-    def observe(self, frames: Frames) -> Observation:
+    def observe(self, frames: Frames) -> Any:
+        """The work on a batch of frames that `encode` and `error` share."""
+        return frames
+
+    def encode(self, seen: Any) -> Code:
         raise NotImplementedError
 
     def decode(self, code: Code) -> Frames:
         raise NotImplementedError
 
+    def error(self, seen: Any, code: Code, rows: Rows) -> Errors:
+        """The error of decoding each code, against the frame at the given row of the batch."""
+        raise NotImplementedError
+
+    def change(self, previous: Code, current: Code) -> Code:
+        """How much each unit changed. At about 1, a change is certain."""
+        return (current - previous).abs()
+
     def untrained(self) -> Self:
         """The same architecture with random weights."""
         return type(self)(**self.shape)
+
+
+@dataclass
+class Posterior:
+    """A Gaussian over each unit. The prior has mean `centre` and deviation `spread`, and the
+    other two are in its terms."""
+
+    mean: Code
+    log_variance: Code
+    centre: Tensor | float = 0.0
+    spread: Tensor | float = 1.0
+
+
+@runtime_checkable
+class Variational(Protocol):
+    """A network that the variational rivals can train."""
+
+    def posterior(self, seen: Any) -> Posterior: ...

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from learner.gate import Code
-from learner.networks.base import Frames, Network, Observation
+from learner.networks.base import Errors, Frames, Network, Posterior, Rows
 from learner.pairs import Pairs, Size
 from learner.settings import Settings
 
@@ -25,32 +25,26 @@ class DenseNetwork(Network):
 
     def __init__(self, size: Size, grey: bool, changed_weight: float, units: int) -> None:
         super().__init__()
-        self.shape = {"size": size, "grey": grey, "changed_weight": changed_weight}
+        self.shape = {"size": size, "grey": grey, "changed_weight": changed_weight, "units": units}
         self.size, self.channels = (size[0], size[1]), 1 if grey else 3
         self.unit_names = [f"unit {i}" for i in range(units)]
         self.changed_weight = changed_weight
 
-    def pictures(self, frames: Frames) -> Tensor:
+    def observe(self, frames: Frames) -> Tensor:
         """(batch, channels, height, width) between 0 and 1. Channels stay last in memory."""
         return frames[..., : self.channels].permute(0, 3, 1, 2) / 255
 
-    def observe(self, frames: Frames) -> Observation:
-        pictures = self.pictures(frames)
-        output = self.encoder(pictures).float()
-        units = len(self.unit_names)
+    def encode(self, seen: Tensor) -> Code:
+        return self.encoder(seen).float()[:, : len(self.unit_names)]
 
-        def error(code: Code, rows: Tensor) -> Tensor:
-            weight = None
-            if self.changed_weight:
-                changed = torch.ne(*pictures.chunk(2)).any(dim=1, keepdim=True)
-                weight = 1 + self.changed_weight * changed[rows % len(changed)]
-            logits = self.decoder(code).float()
-            loss = F.binary_cross_entropy_with_logits(
-                logits, pictures[rows], weight, reduction="none"
-            )
-            return self.pixel_weight * loss.sum(dim=(1, 2, 3))
-
-        return Observation(output[:, :units], output[:, -units:], error)
+    def error(self, seen: Tensor, code: Code, rows: Rows) -> Errors:
+        weight = None
+        if self.changed_weight:
+            changed = torch.ne(*seen.chunk(2)).any(dim=1, keepdim=True)
+            weight = 1 + self.changed_weight * changed[rows % len(changed)]
+        logits = self.decoder(code).float()
+        loss = F.binary_cross_entropy_with_logits(logits, seen[rows], weight, reduction="none")
+        return self.pixel_weight * loss.sum(dim=(1, 2, 3))
 
     def decode(self, code: Code) -> Frames:
         pictures = (255 * self.decoder(code).sigmoid()).round().to(torch.uint8)
@@ -60,8 +54,7 @@ class DenseNetwork(Network):
 class ConvNetwork(DenseNetwork):
     """The network of the disentanglement literature (Burgess et al. 2018), on 64x64 frames."""
 
-    def __init__(self, size: Size, grey: bool, changed_weight: float) -> None:
-        units = 16
+    def __init__(self, size: Size, grey: bool, changed_weight: float, units: int = 16) -> None:
         super().__init__(size, grey, changed_weight, units)
         maps = [self.channels, 32, 32, 32, 32]
         seed = (32, size[0] // 16, size[1] // 16)
@@ -91,8 +84,11 @@ class ConvNetwork(DenseNetwork):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def start(cls, pairs: Pairs, settings: Settings) -> Self:
-        return cls((64, 64), pairs.grey, settings.changed_weight)
+    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
+        return cls((64, 64), pairs.grey, settings.changed_weight, settings.units or 16)
+
+    def posterior(self, seen: Tensor) -> Posterior:
+        return Posterior(*self.encoder(seen).float().chunk(2, dim=1))
 
 
 class PaperNetwork(DenseNetwork):
@@ -100,8 +96,7 @@ class PaperNetwork(DenseNetwork):
 
     batch = 16
 
-    def __init__(self, size: Size, grey: bool, changed_weight: float) -> None:
-        units = 200
+    def __init__(self, size: Size, grey: bool, changed_weight: float, units: int = 200) -> None:
         super().__init__(size, grey, changed_weight, units)
         self.pixel_weight = 1 / (self.channels * math.prod(size))
         wide = 96 if grey else 72
@@ -125,6 +120,6 @@ class PaperNetwork(DenseNetwork):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
         height, width = (max(side, 36) for side in pairs.size_within(256))  # 36 pools down to 1
-        return cls((height, width), pairs.grey, settings.changed_weight)
+        return cls((height, width), pairs.grey, settings.changed_weight, settings.units or 200)

@@ -9,7 +9,7 @@ import torch
 from collect.console import stderr
 from collect.errors import UserError
 from learner.autoencoder import GatedAutoencoder
-from learner.networks import NETWORKS
+from learner.networks.catalogue import NETWORKS
 from learner.runs import tensors
 from learner.settings import Settings
 
@@ -37,9 +37,17 @@ class Checkpoint:
             _, index, name = key.split(".")
             moments.setdefault(int(index), {})[name] = state.pop(key)
         with torch.random.fork_rng([]):  # building a network draws random weights
-            model = GatedAutoencoder(NETWORKS[settings.network](**notes["shape"]), settings)
-        model.load_state_dict(state)
+            network = NETWORKS[settings.network](**notes["shape"])
+            network.load_state_dict(_within("network", state))  # which may settle its units
+            model = GatedAutoencoder(network, settings)
+        if model.gate:
+            model.gate.load_state_dict(_within("gate", state))
         return cls(model, notes["step"], notes["seconds"], moments)
+
+
+def _within(module: str, state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    prefix = f"{module}."
+    return {k.removeprefix(prefix): value for k, value in state.items() if k.startswith(prefix)}
 
 
 def paths(folder: Path) -> list[Path]:

@@ -20,7 +20,7 @@ from learner.runs import logs
 from learner.runs.seen import Seen, copies
 from learner.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 
@@ -59,7 +59,7 @@ class Run:
                 f"{file} has format version {record['format_version']}, newer than "
                 f"{FORMAT_VERSION}; upgrade gatelens.",
             )
-            self.settings: dict[str, Any] = asdict(Settings(**record["settings"]))
+            self.settings: dict[str, Any] = asdict(Settings.from_record(record["settings"]))
             self.size: tuple[int, int] = (record["size"][0], record["size"][1])
             self.held_out: list[int] = record["held_out"]
             self.digests: dict[str, str] = record["digests"]

@@ -24,7 +24,7 @@ def save(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
 def load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
             metadata = file.metadata() or {}
         if metadata.get("sha256") == _checksum(tensors, metadata.get("notes", "")):
             return tensors, json.loads(metadata["notes"])

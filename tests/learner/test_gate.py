@@ -3,7 +3,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from learner.gate import NOISE, Gate, PaperGate, sharpen, swap, top_weight
+from learner.gate import SIGMA, Gate, PaperGate, sharpen, swap, top_weight
 
 
 @pytest.mark.parametrize("gamma", [1, 2.5, 30, 100])
@@ -15,8 +15,8 @@ def test_a_head_in_training_is_the_papers_equation(gamma):
 
     torch.manual_seed(1)
     w = gate.score(torch.cat([previous, current], dim=1)).sigmoid()
-    powers = (w + NOISE * torch.randn(5, 6)).clamp(min=0).double() ** gamma
-    assert NOISE == 0.1
+    powers = (w + SIGMA * torch.randn(5, 6)).clamp(min=0).double() ** gamma
+    assert SIGMA == 0.1
     torch.testing.assert_close(weights, (powers / powers.sum(1, keepdim=True)).float())
 
 

@@ -9,7 +9,7 @@ import learner
 from collect import shards
 from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
-from learner.networks import NETWORKS
+from learner.networks.catalogue import NETWORKS
 from learner.pairs import Pairs
 from learner.settings import PRESETS
 
@@ -40,7 +40,7 @@ def test_codes_do_not_depend_on_the_cores(toy_run, episode, request):
 
 def model_and_batch(preset, folder):
     pairs, settings = Pairs(shards.open_folder(folder), [], seed=0), PRESETS[preset]("video")
-    model = GatedAutoencoder(NETWORKS[settings.network].start(pairs, settings), settings)
+    model = GatedAutoencoder(NETWORKS[settings.network].initialise(pairs, settings), settings)
     return model, torch.from_numpy(next(pairs.batches(2, model.network.size)))
 
 
@@ -51,13 +51,14 @@ def loss(model, frames):
     return total.item()
 
 
-@pytest.mark.filterwarnings("ignore:Graph is not fully connected")  # the toy has no poses
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"gated", "faces"}))
 def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
-    monkeypatch.setattr("learner.networks.poses.STEPS", 5)
     monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
     model, frames = model_and_batch(preset, toy)
-    expected, code = loss(model, frames), model.network.observe(frames).code.detach()
+    expected, code = (
+        loss(model, frames),
+        model.network.encode(model.network.observe(frames)).detach(),
+    )
     with torch.device("meta"):  # the default is now another device, as the CPU is beside a GPU
         assert loss(model, frames) == expected
         assert model.eval().weights(*code.chunk(2)).is_cpu and model.network.decode(code).is_cpu

@@ -6,8 +6,8 @@ import torch
 
 import learner
 from collect import shards
-from learner.networks.base import Observation
-from learner.objective import ada_gvae, beta_vae, slow_vae
+from learner.networks.base import Posterior
+from learner.rivals import ada_gvae, beta_vae, slow_vae
 from learner.settings import PRESETS, Settings
 
 
@@ -68,11 +68,13 @@ def test_a_world_in_which_nothing_moves_still_has_its_parts(command, tmp_path, e
 def test_a_sprite_gains_nothing_by_sitting_on_another(breakout_run, breakout_shards):
     model = learner.load(breakout_run)
     frames = shards.open_folder(breakout_shards)[0].rgb([20, 21])
-    seen, rows = model.module.network.observe(torch.from_numpy(frames)), torch.arange(2)
-    absent, on_paddle = seen.code.clone(), seen.code.clone()
+    network, rows = model.module.network, torch.arange(2)
+    seen = network.observe(torch.from_numpy(frames))
+    code = network.encode(seen)
+    absent, on_paddle = code.clone(), code.clone()
     absent[:, 5] = 0
-    on_paddle[:, 3:5], on_paddle[:, 5] = seen.code[:, :2], 1
-    assert (seen.error(on_paddle, rows) > seen.error(absent, rows) - 0.5).all()
+    on_paddle[:, 3:5], on_paddle[:, 5] = code[:, :2], 1
+    assert (network.error(seen, on_paddle, rows) > network.error(seen, absent, rows) - 0.5).all()
 
 
 def test_auto_heads_open_as_many_gates_as_coordinates_changed(command, tmp_path):
@@ -101,12 +103,10 @@ def test_training_is_blind_to_factors(command, tmp_path, episode):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
-@pytest.mark.filterwarnings("ignore:Graph is not fully connected")  # the toy has no poses
-@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"scene"}))
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"scene", "gated", "faces"}))
 def test_every_preset_lowers_its_loss_and_loads(
     command, monkeypatch, toy, tmp_path, episode, preset
 ):
-    monkeypatch.setattr("learner.networks.poses.STEPS", 20)
     command(
         "learner.train", toy, "--preset", preset, "--steps", 12, "--batch", 2, "--out", tmp_path
     )
@@ -120,15 +120,15 @@ def test_every_preset_lowers_its_loss_and_loads(
 def observation(code):
     """Unit variance, and a decoder that does not care."""
     code = torch.tensor(code)
-    return Observation(code, torch.zeros_like(code), lambda code, rows: torch.zeros(len(code)))
+    return Posterior(code, torch.zeros_like(code)), lambda code, rows: torch.zeros(len(code))
 
 
 def test_the_rivals_losses_on_codes_with_known_answers():
     seen = observation([[1.0, 2.0], [-1.0, -4.0]])
-    assert beta_vae(seen, None, Settings(beta=4))["divergence"] == 4 * (5 + 17) / 4
+    assert beta_vae(*seen, Settings(beta=4))["divergence"] == 4 * (5 + 17) / 4
     # The first unit changed less, so it is shared, at its mean of 0.
-    assert ada_gvae(seen, None, Settings())["divergence"] == (4 + 16) / 4
+    assert ada_gvae(*seen, Settings())["divergence"] == (4 + 16) / 4
     torch.manual_seed(0)
-    slowness = slow_vae(observation([[0.0]] * 20_000), None, Settings())["slowness"]
+    slowness = slow_vae(*observation([[0.0]] * 20_000), Settings())["slowness"]
     exact = 6 * 2 / np.sqrt(np.pi) - np.log(3) - np.log(2 * np.pi * np.e) / 2
     assert slowness.item() == pytest.approx(10 * exact, rel=0.03)

@@ -45,7 +45,7 @@ def started(world, folder):
     shards.write(folder / "0.h5", episodes, {"source": "video"})
     torch.manual_seed(0)
     scene = fit_scene(SceneNetwork, Pairs(shards.open_folder(folder), [2], seed=0))
-    return scene.observe(torch.from_numpy(frames)).code.detach().numpy(), x
+    return scene.encode(scene.observe(torch.from_numpy(frames))).detach().numpy(), x
 
 
 @pytest.mark.parametrize("world", [parked, in_two_pieces, among_smaller_ones])

@@ -22,10 +22,11 @@ EAGER = """
 import os, sys, torch
 from collect import cli
 from learner import loop, train
-loop.SAVE_EVERY, real = 0, loop.train
-def keep(*arguments):
-    torch.save(real(*arguments).state_dict(), f"rank{os.environ.get('RANK')}.pt")
-loop.train = keep
+loop.SAVE_EVERY, real = 0, loop.Trainer.train
+def keep(self):
+    torch.save(real(self).state_dict(), f"rank{os.environ.get('RANK')}.pt")
+    return self.model
+loop.Trainer.train = keep
 cli.run(train.Options, train.main)
 """
 TOY = ["--steps", "200", "--heads", "3"]  # as in `toy_run`
@@ -99,12 +100,12 @@ def test_two_processes_agree_and_resume(toy, tmp_path):
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(
     refusal, monkeypatch, toy, tmp_path
 ):
-    factors = iter([1, 1, 1, np.nan])
+    factors, gated = iter([1, 1, 1, np.nan]), objective.gated
 
     def failing(*arguments):
-        return {"loss": objective.gated(*arguments)["prediction"] * next(factors)}
+        return {"loss": gated(*arguments)["prediction"] * next(factors)}
 
-    monkeypatch.setitem(objective.OBJECTIVES, "gated", failing)
+    monkeypatch.setattr(objective, "gated", failing)
     monkeypatch.setattr("learner.loop.SAVE_EVERY", 0)
     message = refusal("learner.train", toy, "--preset", "conv", "--batch", 2, "--out", tmp_path)
     assert "not finite at step 3" in message
@@ -146,13 +147,13 @@ def test_a_log_that_was_cut_short_is_continued(tmp_path):
 
 
 def test_a_busy_scene_takes_smaller_batches(command, monkeypatch, toy, tmp_path):
-    sizes = []
+    sizes, gated = [], objective.gated
 
-    def counting(seen, *others):
-        sizes.append(len(seen.code) // 2)
-        return objective.gated(seen, *others)
+    def counting(code, *others):
+        sizes.append(len(code) // 2)
+        return gated(code, *others)
 
-    monkeypatch.setitem(objective.OBJECTIVES, "gated", counting)
+    monkeypatch.setattr(objective, "gated", counting)
     monkeypatch.setattr("learner.networks.scene.network.AFFORDABLE", 200)
     monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
     said = command("learner.train", toy, "--steps=2", "--out", tmp_path).err
@@ -185,7 +186,7 @@ def test_damaged_frames_never_train(refusal, toy, tmp_path):
 
 
 def test_frames_in_which_nothing_happens_are_refused(command, refusal, tmp_path):
-    still = [shards.Episode(id, np.zeros((9, 20, 30), np.uint8)) for id in range(4)]
+    still = [shards.Episode(id, np.zeros((9 + id, 20, 30), np.uint8) + id) for id in range(4)]
     shards.write(tmp_path / "0.h5", still, {"source": "video"})
     assert "no moving thing" in refusal("learner.train", tmp_path, "--out", tmp_path / "run")
     command("learner.train", tmp_path, "--preset=conv", "--steps=1", "--out", tmp_path / "run")

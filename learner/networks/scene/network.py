@@ -5,14 +5,14 @@ few pixels that the scenery does not explain go through a neural network, which 
 """
 
 import math
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from learner.gate import Code
-from learner.networks.base import Frames, Network, Observation
+from learner.networks.base import Errors, Frames, Network, Posterior, Rows
 from learner.networks.scene.scenery import Scenery
 from learner.networks.scene.sprites import Detector, Painter, SpriteCode
 from learner.pairs import Pairs
@@ -21,6 +21,13 @@ from learner.settings import Settings
 NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose the heads to the ball
 VOTING = 300  # a sprite's votes can take as long as painting this many pixels
 AFFORDABLE = 6000  # painted pixels in a frame; more would take a laptop over ten minutes
+
+
+class Seen(NamedTuple):
+    frames: Frames
+    look: Tensor
+    look_errors: Tensor
+    strangers: Tensor
 
 
 class SceneNetwork(Network):
@@ -45,7 +52,7 @@ class SceneNetwork(Network):
         ]
         self.unit_names += [f"part {i}" for i in range(parts)]
         self.unit_scale = torch.tensor([1.0] * 3 * sprites + [NEW_LOOK] * parts)
-        self.burden = max(1, math.ceil(sprites * (math.prod(window) + VOTING) / AFFORDABLE))
+        self.batch_divisor = max(1, math.ceil(sprites * (math.prod(window) + VOTING) / AFFORDABLE))
         self.scenery = Scenery(size[0] * size[1], parts, looks)
         self.detector = Detector(size, sprites, window)
         self.painter = Painter(size, sprites, window)
@@ -54,7 +61,7 @@ class SceneNetwork(Network):
         self.register_buffer("spread", torch.ones(len(self.unit_names)))
 
     @classmethod
-    def start(cls, pairs: Pairs, settings: Settings) -> Self:
+    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
         from learner.networks.scene.init.fit import fit_scene  # loading a run needs none of it
 
         return fit_scene(cls, pairs)
@@ -68,19 +75,23 @@ class SceneNetwork(Network):
         control.scenery.load_state_dict(state)
         return control
 
-    def observe(self, frames: Frames) -> Observation:
-        look, look_errors, strangers = self.scenery.encode(frames)
-        code = torch.cat([self.detector(frames, strangers).flatten(1), look], dim=1)
+    def observe(self, frames: Frames) -> Seen:
+        return Seen(frames, *self.scenery.encode(frames))
 
-        def error(code: Code, rows: Tensor) -> Tensor:
-            """Squared error over that of the frame's own scenery alone, so good sprites make it
-            negative. Only their windows need drawing."""
-            sprites, parts = self.split(code)
-            _, target, behind, added = self.windows(sprites, frames, look, rows)
-            gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
-            return gained + self.scenery.error(parts, look_errors[rows])
+    def encode(self, seen: Seen) -> Code:
+        return torch.cat([self.detector(seen.frames, seen.strangers).flatten(1), seen.look], dim=1)
 
-        return Observation(code, self.log_variance.expand_as(code), error, self.centre, self.spread)
+    def posterior(self, seen: Seen) -> Posterior:
+        mean = (self.encode(seen) - self.centre) / self.spread
+        return Posterior(mean, self.log_variance.expand_as(mean), self.centre, self.spread)
+
+    def error(self, seen: Seen, code: Code, rows: Rows) -> Errors:
+        """Squared error over that of the frame's own scenery alone, so good sprites make it
+        negative. Only their windows need drawing."""
+        sprites, parts = self.split(code)
+        _, target, behind, added = self.windows(sprites, seen.frames, seen.look, rows)
+        gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
+        return gained + self.scenery.error(parts, seen.look_errors[rows])
 
     def windows(
         self, sprites: SpriteCode, frames: Frames, look: Tensor, rows: Tensor

@@ -45,7 +45,7 @@ def fit_scene(network: type[Scene], pairs: Pairs) -> Scene:
     strange, sprites, owners = _look(frames, lambda some: _unexplained(scenery, some))
     require(
         sprites or len(scenery.counts),
-        f"no moving thing or changing part stands out in {pairs.folder}; try --preset conv.",
+        f"no moving thing or changing part stands out in {pairs.folder}; try --preset gated.",
     )
 
     width, height = window_for(sprites).tolist()
@@ -54,7 +54,7 @@ def fit_scene(network: type[Scene], pairs: Pairs) -> Scene:
     if sprites:
         copy_pictures(scene, sprites, frames, owners)
         teach_detector(scene.detector, sprites, frames, strange, owners)
-    encode = torch.no_grad()(lambda some: scene.observe(some).code)
+    encode = torch.no_grad()(lambda some: scene.encode(scene.observe(some)))
     codes = torch.cat(thread_map(encode, torch.from_numpy(frames).split(CHUNK)))
     scene.centre, scene.spread = codes.mean(dim=0), codes.std(dim=0).clamp(min=0.1)
     choose_resting_places(scene.detector, scene.split(codes)[0])

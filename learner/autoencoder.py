@@ -12,8 +12,6 @@ from learner.objective import Error, Terms
 from learner.rivals import RIVALS
 from learner.settings import Settings
 
-AUTO_HEADS = 12  # the most gates that `--heads auto` can open for a pair
-
 
 class GatedAutoencoder(nn.Module):
     gate: Gate | PaperGate | None
@@ -26,7 +24,7 @@ class GatedAutoencoder(nn.Module):
     def reset_gate(self) -> None:
         """New heads, for the units that the network has now."""
         units, settings = len(self.network.unit_names), self.settings
-        heads = min(units, AUTO_HEADS if settings.heads == "auto" else settings.heads)
+        heads = min(units, self.network.most_heads if settings.heads == "auto" else settings.heads)
         self.gate = None
         if units and settings.gate == "change":
             optional, scale = settings.heads == "auto", self.network.unit_scale

@@ -13,7 +13,7 @@ from collect.console import progress, stderr
 from collect.errors import require
 from learner import devices
 from learner.autoencoder import GatedAutoencoder
-from learner.networks.catalogue import NETWORKS, stages_of
+from learner.networks.catalogue import initialise, stages_of
 from learner.pairs import Pairs
 from learner.runs import checkpoints
 from learner.runs.checkpoints import Checkpoint
@@ -63,7 +63,7 @@ class Trainer:
             if rank == 0:
                 stderr.print("Looking at a sample of the pairs, to start from.")
             torch.manual_seed(settings.seed)
-            network = NETWORKS[settings.network].initialise(pairs, settings)
+            network = initialise(pairs, settings)
             self.model = GatedAutoencoder(network, settings)
         self.job = Job(self.model, pairs, settings, device, rank, ranks)
         self.log = Log(folder)

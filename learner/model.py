@@ -1,6 +1,6 @@
 """A trained model with NumPy in and out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -33,18 +33,26 @@ class Model:
 
     def encode(self, frames: ArrayLike) -> NDArray[np.float32]:
         """uint8 (N, H, W, 3), or grey (N, H, W) -> float32 (N, units)."""
-        frames, network = np.asarray(frames), self.module.network
-        require(
-            frames.dtype == np.uint8 and frames.shape[1:] in [self.size, (*self.size, 3)],
-            f"frames are {frames.dtype} {frames.shape}; give uint8 (N, {self.size[0]}, "
-            f"{self.size[1]}, 3), as the model was trained on.",
-        )
+        frames, network = self._frames(frames), self.module.network
+        if network.sequential:
+            return np.concatenate([np.empty((0, self.units), np.float32), *self.follow([frames])])
 
         def encode(batch: NDArray) -> NDArray:
-            rgb = to_rgb(resized(np.ascontiguousarray(batch), network.size), None)
-            return network.encode(network.observe(self._tensor(rgb))).cpu().numpy()
+            return network.encode(network.observe(self._input(batch))).cpu().numpy()
 
         return self._batched(encode, frames, np.empty((len(frames), self.units), np.float32))
+
+    def follow(self, batches: Iterable[ArrayLike]) -> Iterator[NDArray[np.float32]]:
+        """`encode` for a sequence that comes in batches. The codes come in batches of their own."""
+        network = self.module.network
+        if not network.sequential:
+            return map(self.encode, batches)
+        inputs = (
+            self._input(frames[first : first + network.batch])
+            for frames in map(self._frames, batches)
+            for first in range(0, len(frames), network.batch)
+        )
+        return (code.cpu().numpy() for code in network.follow(inputs))
 
     def decode(self, codes: ArrayLike) -> NDArray[np.uint8]:
         """(N, units) -> uint8 (N, H, W, 3)."""
@@ -71,6 +79,7 @@ class Model:
             len(before) == len(after),
             f"there are {len(before)} previous and {len(after)} current frames; pair them up.",
         )
+        after = self.module.network.match(self._tensor(before), self._tensor(after)).cpu().numpy()
 
         def taken(codes: NDArray) -> NDArray:
             weight, unit = self.module.weights(*self._tensor(codes).unbind(1)).max(dim=-1)
@@ -91,6 +100,19 @@ class Model:
             torch.default_generator.manual_seed(seed)
             module = GatedAutoencoder(self.module.network.untrained(), self.module.settings)
         return Model(module, self.run, self.device)
+
+    def _frames(self, frames: ArrayLike) -> NDArray[np.uint8]:
+        frames = np.asarray(frames)
+        require(
+            frames.dtype == np.uint8 and frames.shape[1:] in [self.size, (*self.size, 3)],
+            f"frames are {frames.dtype} {frames.shape}; give uint8 (N, {self.size[0]}, "
+            f"{self.size[1]}, 3), as the model was trained on.",
+        )
+        return frames
+
+    def _input(self, frames: NDArray) -> Tensor:
+        small = resized(np.ascontiguousarray(frames), self.module.network.size)
+        return self._tensor(to_rgb(small, None))
 
     def _checked(self, codes: ArrayLike) -> NDArray[np.float32]:
         codes = np.asarray(codes, np.float32)

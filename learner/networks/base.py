@@ -1,6 +1,6 @@
 """What training asks of an encoder and its decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -36,11 +36,22 @@ class Network(nn.Module):
     """Training divides its batch by this, where a step would else take too long."""
     dense = False
     """Whether its time goes into large matrix products, which bfloat16 may speed up."""
+    sequential = False
+    """Whether a frame's code depends on its neighbours, so that `follow` must make the codes."""
+    most_heads = 12
+    """The most gates that `--heads auto` can open for a pair."""
 
     @classmethod
     def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
         """The network that training begins with, made from frames alone."""
         raise NotImplementedError
+
+    @classmethod
+    def restore(cls, shape: dict[str, Any], state: dict[str, Tensor]) -> Self:
+        """The network that a run stored."""
+        network = cls(**shape)
+        network.load_state_dict(state)  # which may settle its units
+        return network
 
     def observe(self, frames: Frames) -> Any:
         """The work on a batch of frames that `encode` and `error` share."""
@@ -48,6 +59,14 @@ class Network(nn.Module):
 
     def encode(self, seen: Any) -> Code:
         raise NotImplementedError
+
+    def follow(self, batches: Iterable[Frames]) -> Iterator[Code]:
+        """The codes of one sequence of frames, in order. They may lag behind the frames."""
+        raise NotImplementedError
+
+    def match(self, previous: Code, current: Code) -> Code:
+        """`current`, with things that look alike in the order that they have in `previous`."""
+        return current
 
     def decode(self, code: Code) -> Frames:
         raise NotImplementedError

@@ -4,6 +4,8 @@ from learner.networks.aligned import AlignedNetwork
 from learner.networks.base import Network
 from learner.networks.dense import ConvNetwork, PaperNetwork
 from learner.networks.scene.network import SceneNetwork
+from learner.pairs import Pairs
+from learner.settings import Settings
 from learner.stages import Job, Prediction, Stage
 
 NETWORKS: dict[str, type[Network]] = {
@@ -12,6 +14,19 @@ NETWORKS: dict[str, type[Network]] = {
     "conv": ConvNetwork,
     "paper": PaperNetwork,
 }
+
+
+def name_of(network: Network) -> str | None:
+    return next((name for name, kind in NETWORKS.items() if type(network) is kind), None)
+
+
+def initialise(pairs: Pairs, settings: Settings) -> Network:
+    """The network that training begins with, made from frames alone."""
+    if settings.network == "scene":
+        from learner.networks import tracker  # loading a run needs none of it
+
+        return tracker.initialise(pairs, settings)
+    return NETWORKS[settings.network].initialise(pairs, settings)
 
 
 def stages_of(job: Job) -> list[Stage]:

@@ -9,7 +9,7 @@ import torch
 from collect.console import stderr
 from collect.errors import UserError
 from learner.autoencoder import GatedAutoencoder
-from learner.networks.catalogue import NETWORKS
+from learner.networks.catalogue import NETWORKS, name_of
 from learner.runs import tensors
 from learner.settings import Settings
 
@@ -27,6 +27,7 @@ class Checkpoint:
         for index, moments in (self.moments or {}).items():
             state |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
         notes = {"shape": self.model.network.shape, "step": self.step, "seconds": self.seconds}
+        notes["network"] = name_of(self.model.network)  # a preset may choose between two
         tensors.save(path, state, notes)
 
     @classmethod
@@ -37,8 +38,8 @@ class Checkpoint:
             _, index, name = key.split(".")
             moments.setdefault(int(index), {})[name] = state.pop(key)
         with torch.random.fork_rng([]):  # building a network draws random weights
-            network = NETWORKS[settings.network](**notes["shape"])
-            network.load_state_dict(_within("network", state))  # which may settle its units
+            kind = NETWORKS[notes.get("network") or settings.network]
+            network = kind.restore(notes["shape"], _within("network", state))
             model = GatedAutoencoder(network, settings)
         if model.gate:
             model.gate.load_state_dict(_within("gate", state))

@@ -9,7 +9,8 @@ import learner
 from collect import shards
 from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
-from learner.networks.catalogue import NETWORKS
+from learner.networks.catalogue import initialise
+from learner.networks.scene.thresholds import Thresholds
 from learner.pairs import Pairs
 from learner.settings import PRESETS
 
@@ -40,7 +41,7 @@ def test_codes_do_not_depend_on_the_cores(toy_run, episode, request):
 
 def model_and_batch(preset, folder):
     pairs, settings = Pairs(shards.open_folder(folder), [], seed=0), PRESETS[preset]("video")
-    model = GatedAutoencoder(NETWORKS[settings.network].initialise(pairs, settings), settings)
+    model = GatedAutoencoder(initialise(pairs, settings), settings)
     return model, torch.from_numpy(next(pairs.batches(2, model.network.size)))
 
 
@@ -53,7 +54,7 @@ def loss(model, frames):
 
 @pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"gated", "faces"}))
 def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
-    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
+    monkeypatch.setattr("learner.networks.tracker.SCENE", Thresholds(detector_steps=5))
     model, frames = model_and_batch(preset, toy)
     expected, code = (
         loss(model, frames),

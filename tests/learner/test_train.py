@@ -15,6 +15,7 @@ import learner
 from collect import shards
 from collect.files import exclusive
 from learner import objective
+from learner.networks.scene.thresholds import Thresholds
 from learner.runs import checkpoints, logs
 
 # The real command, but saving at every step, and with each rank's weights kept for the test.
@@ -154,8 +155,8 @@ def test_a_busy_scene_takes_smaller_batches(command, monkeypatch, toy, tmp_path)
         return gated(code, *others)
 
     monkeypatch.setattr(objective, "gated", counting)
-    monkeypatch.setattr("learner.networks.scene.network.AFFORDABLE", 200)
-    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 5)
+    limits = Thresholds(detector_steps=5, affordable=200)
+    monkeypatch.setattr("learner.networks.tracker.SCENE", limits)
     said = command("learner.train", toy, "--steps=2", "--out", tmp_path).err
     assert sizes == [16, 16] and "a step takes 16 pairs" in said
 

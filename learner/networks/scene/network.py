@@ -1,11 +1,12 @@
-"""The default network, for a camera that stands still: sprites in front of scenery.
+"""The scene network, for drawn frames: pixel-exact sprites in front of scenery.
 
 The code is x, y and size for each sprite, then one unit for each part of the scenery. Only the
 few pixels that the scenery does not explain go through a neural network, which makes it fast.
 """
 
 import math
-from typing import NamedTuple, Self
+from dataclasses import asdict
+from typing import Any, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -15,19 +16,14 @@ from learner.gate import Code
 from learner.networks.base import Errors, Frames, Network, Posterior, Rows
 from learner.networks.scene.scenery import Scenery
 from learner.networks.scene.sprites import Detector, Painter, SpriteCode
-from learner.pairs import Pairs
-from learner.settings import Settings
-
-NEW_LOOK = 30.0  # counts as a move of this many pixels, or rare changes lose the heads to the ball
-VOTING = 300  # a sprite's votes can take as long as painting this many pixels
-AFFORDABLE = 6000  # painted pixels in a frame; more would take a laptop over ten minutes
+from learner.networks.scene.thresholds import Thresholds
 
 
 class Seen(NamedTuple):
     frames: Frames
-    look: Tensor
-    look_errors: Tensor
-    strangers: Tensor
+    template_index: Tensor
+    template_errors: Tensor
+    foreground: Tensor
 
 
 class SceneNetwork(Network):
@@ -36,42 +32,53 @@ class SceneNetwork(Network):
     batch = 128
 
     def __init__(
-        self, size: tuple[int, int], sprites: int, window: tuple[int, int], parts: int, looks: int
+        self,
+        size: tuple[int, int],
+        sprites: int,
+        window: tuple[int, int],
+        parts: int,
+        templates: int,
+        thresholds: dict[str, Any],
     ) -> None:
         super().__init__()
+        self.thresholds = limits = Thresholds(**thresholds)
         self.shape = {
             "size": size,
             "sprites": sprites,
             "window": window,
             "parts": parts,
-            "looks": looks,
+            "templates": templates,
+            "thresholds": asdict(limits),
         }
         self.size, self.sprites = (size[0], size[1]), sprites
         self.unit_names = [
             f"sprite {i} {unit}" for i in range(sprites) for unit in ("x", "y", "size")
         ]
         self.unit_names += [f"part {i}" for i in range(parts)]
-        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [NEW_LOOK] * parts)
-        self.batch_divisor = max(1, math.ceil(sprites * (math.prod(window) + VOTING) / AFFORDABLE))
-        self.scenery = Scenery(size[0] * size[1], parts, looks)
-        self.detector = Detector(size, sprites, window)
+        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [limits.template_change] * parts)
+        painted = sprites * (math.prod(window) + limits.voting_cost)
+        self.batch_divisor = max(1, math.ceil(painted / limits.affordable))
+        self.scenery = Scenery(size[0] * size[1], parts, templates, limits.tolerance)
+        self.detector = Detector(size, sprites, window, limits)
         self.painter = Painter(size, sprites, window)
         self.log_variance = nn.Parameter(torch.full((len(self.unit_names),), -4.0))
         self.register_buffer("centre", torch.zeros(len(self.unit_names)))
         self.register_buffer("spread", torch.ones(len(self.unit_names)))
 
     @classmethod
-    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
-        from learner.networks.scene.init.fit import fit_scene  # loading a run needs none of it
-
-        return fit_scene(cls, pairs)
+    def restore(cls, shape: dict[str, Any], state: dict[str, Tensor]) -> Self:
+        if "looks" in shape:  # format 1 had that word for templates, and stored no thresholds
+            shape, state = {**shape, "thresholds": {}}, dict(state)
+            shape["templates"] = shape.pop("looks")
+            state["scenery.templates"] = state.pop("scenery.looks")
+        return super().restore(shape, state)
 
     def untrained(self) -> Self:
         """Keeps the background and where the parts are, without which it could read nothing."""
         control = super().untrained()
         state = {name: value.cpu() for name, value in self.scenery.state_dict().items()}
         inside = (state["part"] < self.shape["parts"])[:, None]
-        state["looks"] = control.scenery.looks.where(inside, state["looks"])
+        state["templates"] = control.scenery.templates.where(inside, state["templates"])
         control.scenery.load_state_dict(state)
         return control
 
@@ -79,7 +86,9 @@ class SceneNetwork(Network):
         return Seen(frames, *self.scenery.encode(frames))
 
     def encode(self, seen: Seen) -> Code:
-        return torch.cat([self.detector(seen.frames, seen.strangers).flatten(1), seen.look], dim=1)
+        return torch.cat(
+            [self.detector(seen.frames, seen.foreground).flatten(1), seen.template_index], dim=1
+        )
 
     def posterior(self, seen: Seen) -> Posterior:
         mean = (self.encode(seen) - self.centre) / self.spread
@@ -89,19 +98,19 @@ class SceneNetwork(Network):
         """Squared error over that of the frame's own scenery alone, so good sprites make it
         negative. Only their windows need drawing."""
         sprites, parts = self.split(code)
-        _, target, behind, added = self.windows(sprites, seen.frames, seen.look, rows)
+        _, target, behind, added = self.windows(sprites, seen.frames, seen.template_index, rows)
         gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
-        return gained + self.scenery.error(parts, seen.look_errors[rows])
+        return gained + self.scenery.error(parts, seen.template_errors[rows])
 
     def windows(
-        self, sprites: SpriteCode, frames: Frames, look: Tensor, rows: Tensor
+        self, sprites: SpriteCode, frames: Frames, template_index: Tensor, rows: Tensor
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The pixels of each sprite's window, and there the colour of the frame at its row, that of
         what lies behind the sprite, and what the sprite adds."""
         pixels, colour, opacity = self.painter(sprites)
         in_batch = pixels + len(self.scenery.part) * rows[:, None, None]
         target = F.embedding(in_batch, frames.view(-1, 3)) / 255
-        behind = self.scenery.colours(look[rows], pixels.flatten(1)).view_as(target) / 255
+        behind = self.scenery.colours(template_index[rows], pixels.flatten(1)).view_as(target) / 255
         # A pixel that an earlier sprite covers counts as right already. Were it paid for twice,
         # an absent ball would learn to sit on the paddle.
         behind = target.where(self._covered(pixels, opacity), behind)

@@ -11,12 +11,10 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from learner.networks.base import Frames
+from learner.networks.scene.thresholds import Thresholds
 
 SpriteCode = Float[Tensor, "batch sprites 3"]
 
-CONTEXT = 13  # side of the square in which a pixel sees the shape that it is part of
-HIDDEN = 32
-MOST_VOTERS = 1024  # in a frame; beyond that only some strangers vote, which bounds the memory
 SIZE_STEP = 0.25  # a sprite has a picture for each size 0, 0.25, ... 2, and blends between them
 SIZES = 9
 OPACITY_GAIN = 16.0  # lets opacity go from clear to solid at the learning rate that colours need
@@ -31,7 +29,7 @@ class Voters(NamedTuple):
 
 
 class Detector(nn.Module):
-    """Each stranger pixel votes on which sprite it belongs to, and where that sprite is."""
+    """Each foreground pixel votes on which sprite it belongs to, and where that sprite is."""
 
     area: Tensor
     resting: Tensor
@@ -39,43 +37,46 @@ class Detector(nn.Module):
     free: Tensor
     """Whether it moves along x, and along y. A unit that only wobbles would correlate by chance."""
 
-    def __init__(self, size: tuple[int, int], sprites: int, window: tuple[int, int]) -> None:
+    def __init__(
+        self, size: tuple[int, int], sprites: int, window: tuple[int, int], thresholds: Thresholds
+    ) -> None:
         super().__init__()
-        self.size, self.window = size, window
-        self.outline = nn.Linear(CONTEXT**2, HIDDEN)
-        self.colour = nn.Linear(3, HIDDEN, bias=False)
-        self.row = nn.Parameter(torch.zeros(size[0], HIDDEN))
-        self.column = nn.Parameter(torch.zeros(size[1], HIDDEN))
-        self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU())
-        self.belongs = nn.Linear(HIDDEN, sprites)
-        self.correction = nn.Linear(HIDDEN, 3 * sprites)
+        self.size, self.window, self.thresholds = size, window, thresholds
+        context, hidden = thresholds.context, thresholds.hidden
+        self.outline = nn.Linear(context**2, hidden)
+        self.colour = nn.Linear(3, hidden, bias=False)
+        self.row = nn.Parameter(torch.zeros(size[0], hidden))
+        self.column = nn.Parameter(torch.zeros(size[1], hidden))
+        self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
+        self.belongs = nn.Linear(hidden, sprites)
+        self.correction = nn.Linear(hidden, 3 * sprites)
         self.register_buffer("area", torch.ones(sprites))
         self.register_buffer("resting", torch.zeros(sprites, 2))
         self.register_buffer("free", torch.ones(sprites, 2, dtype=torch.bool))
 
-    def voters(self, frames: Frames, strangers: Tensor) -> Voters:
-        """The strangers that vote, with features of their colour, place and neighbours."""
-        height, width = self.size
-        frame, pixel = strangers // (height * width), strangers % (height * width)
-        wide = width + CONTEXT
-        corner = frame * (height + CONTEXT) * wide + pixel + pixel // width * CONTEXT
-        mask = frames.new_zeros(len(frames) * (height + CONTEXT) * wide)
-        mask[corner + CONTEXT // 2 * (wide + 1)] = 1
+    def voters(self, frames: Frames, foreground: Tensor) -> Voters:
+        """The foreground pixels that vote, with features of their colour, place and neighbours."""
+        (height, width), context = self.size, self.thresholds.context
+        frame, pixel = foreground // (height * width), foreground % (height * width)
+        wide = width + context
+        corner = frame * (height + context) * wide + pixel + pixel // width * context
+        mask = frames.new_zeros(len(frames) * (height + context) * wide)
+        mask[corner + context // 2 * (wide + 1)] = 1
 
-        one_in = (1 + frame.bincount() // MOST_VOTERS)[frame]
+        one_in = (1 + frame.bincount() // self.thresholds.most_voters)[frame]
         kept = ((pixel + pixel // width * 7) % one_in == 0).nonzero()[:, 0]
-        strangers, x, y = strangers[kept], pixel[kept] % width, pixel[kept] // width
-        lines = corner[kept, None] + wide * torch.arange(CONTEXT, device=x.device)
-        outline = mask.unfold(0, CONTEXT, 1).index_select(0, lines.view(-1)).view(-1, CONTEXT**2)
-        colour = frames.view(-1, 3).index_select(0, strangers) / 32 - 4
+        foreground, x, y = foreground[kept], pixel[kept] % width, pixel[kept] // width
+        lines = corner[kept, None] + wide * torch.arange(context, device=x.device)
+        outline = mask.unfold(0, context, 1).index_select(0, lines.view(-1)).view(-1, context**2)
+        colour = frames.view(-1, 3).index_select(0, foreground) / 32 - 4
         place = F.embedding(y, self.row) + F.embedding(x, self.column)
         features = self.hidden(self.outline(outline.float()) + self.colour(colour) + place)
         return Voters(
-            strangers, frame[kept], torch.stack([x, y], -1).float(), one_in[kept], features
+            foreground, frame[kept], torch.stack([x, y], -1).float(), one_in[kept], features
         )
 
-    def forward(self, frames: Frames, strangers: Tensor) -> SpriteCode:
-        _, frame, xy, stands_for, features = self.voters(frames, strangers)
+    def forward(self, frames: Frames, foreground: Tensor) -> SpriteCode:
+        _, frame, xy, stands_for, features = self.voters(frames, foreground)
         logits = self.belongs(features)
         batch, sprites = len(frames), len(self.area)
 

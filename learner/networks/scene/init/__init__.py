@@ -1,1 +1,1 @@
-"""How a network is first fitted to a sample of pairs: `scene.py` and `poses.py`."""
+"""The scene network's initialisation from a sample of pairs. `fit.py` runs the steps."""

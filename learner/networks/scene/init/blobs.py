@@ -4,10 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from learner.networks.scene.scenery import TOLERANCE
-
-LARGEST = 64  # pixels on a side; a larger blob is scenery
-MOST_BLOBS = 100  # per frame, the largest; following them takes time as their square
+from learner.networks.scene.thresholds import Thresholds
 
 BLOB = np.dtype(
     [
@@ -22,15 +19,17 @@ BLOB = np.dtype(
 )
 
 
-def differs(a: NDArray, b: NDArray) -> NDArray:
+def differs(a: NDArray, b: NDArray, tolerance: int) -> NDArray:
     """Per pixel, whether two pictures' colours differ."""
     apart = np.maximum(a, b)
     apart -= np.minimum(a, b)
-    same = cv2.inRange(apart.reshape(1, -1, 3), np.zeros(3), np.full(3, float(TOLERANCE)))
+    same = cv2.inRange(apart.reshape(1, -1, 3), np.zeros(3), np.full(3, float(tolerance)))
     return same.reshape(apart.shape[:-1]) == 0
 
 
-def find_blobs(number: int, frame: NDArray, mask: NDArray, labels: NDArray) -> NDArray:
+def find_blobs(
+    number: int, frame: NDArray, mask: NDArray, labels: NDArray, limits: Thresholds
+) -> NDArray:
     """The blobs of one frame's mask. Their labels are drawn into `labels`.
 
     Pieces that are one pixel apart are one blob: many things are drawn with gaps.
@@ -50,5 +49,5 @@ def find_blobs(number: int, frame: NDArray, mask: NDArray, labels: NDArray) -> N
     values = [pixels - y * mask.shape[1], y, *frame.reshape(-1, 3).take(pixels, axis=0).T]
     means = np.transpose([np.bincount(owner, each, count) for each in values] / area.clip(1))
     blobs["xy"], blobs["colour"] = means[:, :2], means[:, 2:]
-    small = np.flatnonzero((area > 0) & (boxes[:, 2:4].max(axis=1) <= LARGEST + 1))
-    return blobs[small[np.argsort(-area[small], kind="stable")[:MOST_BLOBS]]]
+    small = np.flatnonzero((area > 0) & (boxes[:, 2:4].max(axis=1) <= limits.largest_blob + 1))
+    return blobs[small[np.argsort(-area[small], kind="stable")[: limits.most_blobs]]]

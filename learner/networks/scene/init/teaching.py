@@ -5,11 +5,9 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
-from learner.networks.scene.init.movers import RAREST_KIND, Sprite, commonest
+from learner.networks.scene.init.movers import Sprite, commonest
 from learner.networks.scene.network import SceneNetwork
 from learner.networks.scene.sprites import OPACITY_GAIN, Detector, SpriteCode
-
-LESSONS = 400  # steps
 
 
 @torch.no_grad()
@@ -17,46 +15,49 @@ def copy_pictures(
     scene: SceneNetwork, sprites: list[Sprite], frames: NDArray, owners: NDArray
 ) -> None:
     """Give each sprite, at every size, the picture of its commonest blob."""
-    painter, detector = scene.painter, scene.detector
+    painter, detector, limits = scene.painter, scene.detector, scene.thresholds
     window = np.array(detector.window[::-1])
     painter.opacity.fill_(-4 / OPACITY_GAIN)
     for index, sprite in enumerate(sprites):
-        blob = commonest(sprite.moving)
+        blob = commonest(sprite.moving, limits)
         corner = blob["corner"] - (window - blob["extent"]) // 2
         y, x = np.nonzero(owners[blob["frame"]] == index)
         row, column = (y - corner[1]).clip(0, window[1] - 1), (x - corner[0]).clip(0, window[0] - 1)
         painter.colour[index] = torch.tensor(blob["colour"] / 255)
         painter.colour[index][:, row, column] = torch.tensor(frames[blob["frame"], y, x]) / 255
         painter.opacity[index][:, row, column] = 4 / OPACITY_GAIN
-        (left, top), (width, height) = (window - sprite.room) // 2, sprite.room
+        (left, top), (width, height) = (window - sprite.room(limits)) // 2, sprite.room(limits)
         painter.room[index] = 0
         painter.room[index, :, top : top + height, left : left + width] = 1
         painter.centre[index] = torch.tensor(blob["xy"] - corner)
 
         seen = sprite.sightings
         rows, tints = seen["xy"][:, 1], (seen["colour"] - blob["colour"]) / 255
-        nearest = np.abs(np.arange(scene.size[0])[:, None] - rows).argsort(axis=1)[:, :3]
+        nearest = np.abs(np.arange(scene.size[0])[:, None] - rows).argsort(axis=1)
+        nearest = nearest[:, : limits.tint_sightings]
         painter.tint[index] = torch.tensor(np.median(tints[nearest], axis=1))
         detector.area[index] = float(blob["area"])
         detector.resting[index] = torch.tensor(np.median(seen["xy"], axis=0))
-        detector.free[index] = torch.tensor(np.ptp(np.percentile(seen["xy"], [1, 99], 0), 0) > 1)
+        ends = np.percentile(seen["xy"], [limits.outliers / 2, 100 - limits.outliers / 2], axis=0)
+        detector.free[index] = torch.tensor(np.ptp(ends, axis=0) > limits.fixed_range)
     for parameter in detector.correction.parameters():
         parameter.zero_()
 
 
 def teach_detector(
-    detector: Detector, sprites: list[Sprite], frames: NDArray, strange: NDArray, owners: NDArray
+    detector: Detector, sprites: list[Sprite], frames: NDArray, foreground: NDArray, owners: NDArray
 ) -> None:
     """Fit the detector to the blobs. It goes on to find sprites where the blobs ran together."""
     found = torch.zeros(len(frames), len(sprites), dtype=torch.bool)
     for index, sprite in enumerate(sprites):
         found[sprite.sightings["frame"].copy(), index] = True
-    optimiser = torch.optim.Adam(detector.parameters(), 1e-2, fused=True)
-    for lesson in range(LESSONS):
-        optimiser.param_groups[0]["lr"] = 1e-2 * (1 - lesson / LESSONS)
-        rows = torch.randint(len(frames), (32,))
-        strangers = torch.from_numpy(np.flatnonzero(strange[rows]))
-        voters = detector.voters(torch.from_numpy(frames[rows]), strangers)
+    limits = detector.thresholds
+    optimiser = torch.optim.Adam(detector.parameters(), fused=True)
+    for step in range(limits.detector_steps):
+        optimiser.param_groups[0]["lr"] = limits.detector_rate * (1 - step / limits.detector_steps)
+        rows = torch.randint(len(frames), (limits.detector_batch,))
+        pixels = torch.from_numpy(np.flatnonzero(foreground[rows]))
+        voters = detector.voters(torch.from_numpy(frames[rows]), pixels)
         owner = torch.from_numpy(owners[rows]).view(-1, 1)[voters.pixel]
         belongs = owner == torch.arange(len(sprites))
         # In a frame where a sprite was missed, any unclaimed pixel may be its own.
@@ -76,5 +77,5 @@ def choose_resting_places(detector: Detector, codes: SpriteCode) -> None:
     for index, pairs in enumerate(codes.unflatten(0, (-1, 2)).unbind(2)):
         seen = pairs[..., 2] > 0
         edges = pairs[seen & ~seen.flip(1)]
-        if len(edges) >= RAREST_KIND:
+        if len(edges) >= detector.thresholds.rarest_kind:
             detector.resting[index] = edges[:, :2].mean(dim=0)

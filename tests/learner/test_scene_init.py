@@ -1,4 +1,4 @@
-"""The scene network's start, on small worlds that are each hard in one way."""
+"""The scene network's initialisation, on small worlds that are each hard in one way."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from scipy import ndimage
 from collect import shards
 from learner.networks.scene.init.blobs import find_blobs
 from learner.networks.scene.init.fit import fit_scene
-from learner.networks.scene.network import SceneNetwork
+from learner.networks.scene.thresholds import Thresholds
 from learner.pairs import Pairs
 
 LENGTH, GREEN = 600, (90, 190, 90)
@@ -34,8 +34,8 @@ def among_smaller_ones(frame, x, random):
     return x
 
 
-def started(world, folder):
-    """The start's codes for an unseen episode, and that episode's true x."""
+def initialised(world, folder, **limits):
+    """The first codes for an unseen episode, and that episode's true x."""
     random, episodes = np.random.default_rng(0), []
     for id in range(3):
         frames = np.zeros((LENGTH, 40, 64, 3), np.uint8)
@@ -44,13 +44,13 @@ def started(world, folder):
         episodes.append(shards.Episode(id, frames))
     shards.write(folder / "0.h5", episodes, {"source": "video"})
     torch.manual_seed(0)
-    scene = fit_scene(SceneNetwork, Pairs(shards.open_folder(folder), [2], seed=0))
+    scene = fit_scene(Pairs(shards.open_folder(folder), [2], seed=0), Thresholds(**limits))
     return scene.encode(scene.observe(torch.from_numpy(frames))).detach().numpy(), x
 
 
 @pytest.mark.parametrize("world", [parked, in_two_pieces, among_smaller_ones])
 def test_the_largest_sprite_follows_the_thing(world, tmp_path):
-    codes, x = started(world, tmp_path)
+    codes, x = initialised(world, tmp_path)
     assert np.corrcoef(codes[:, 0], x)[0, 1] > 0.98
 
 
@@ -60,27 +60,26 @@ def test_a_hidden_sprite_rests_where_it_vanishes(tmp_path):
         frame[:, 6:12] = 200
         return x
 
-    codes, x = started(behind_a_post, tmp_path)
+    codes, x = initialised(behind_a_post, tmp_path)
     hidden = (x >= 6) & (x <= 9)
     assert not codes[hidden, 2].any() and np.abs(codes[hidden, 0] - x[hidden]).max() < 6
 
 
-def test_the_largest_sprites_give_way_when_there_are_too_many(monkeypatch, tmp_path):
+def test_the_largest_sprites_give_way_when_there_are_too_many(tmp_path):
     def large_and_small(frame, x, random):
         frame[2:22, 48 - x :][:, :14] = (200, 60, 60)
         frame[30:33, x : x + 3] = GREEN
         return x
 
-    monkeypatch.setattr("learner.networks.scene.init.movers.MOST_PAINTED", 400)
-    codes, x = started(large_and_small, tmp_path)
+    codes, x = initialised(large_and_small, tmp_path, most_painted=400)
     assert np.abs(codes[:, 0] - 1 - x).max() < 1
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
-def test_balls_that_touch_make_no_further_sprite(command, monkeypatch, tmp_path, count):
-    monkeypatch.setattr("learner.networks.scene.init.teaching.LESSONS", 1)
+def test_balls_that_touch_make_no_further_sprite(command, tmp_path, count):
     command("collect.balls", "--balls", count, "--episodes=20", "--workers=1", "--out", tmp_path)
-    assert fit_scene(SceneNetwork, Pairs(shards.open_folder(tmp_path), [], 0)).sprites == count
+    pairs = Pairs(shards.open_folder(tmp_path), [], 0)
+    assert fit_scene(pairs, Thresholds(detector_steps=1)).sprites == count
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -88,7 +87,7 @@ def test_blobs_agree_with_scipy(seed):
     random = np.random.default_rng(seed)
     frame, mask = random.integers(256, size=(20, 30, 3), dtype=np.uint8), random.random((20, 30))
     mask, labels = mask < 0.06, np.zeros((20, 30), np.uint16)
-    blobs = find_blobs(0, frame, mask, labels)
+    blobs = find_blobs(0, frame, mask, labels, Thresholds())
     grown = ndimage.binary_dilation(np.pad(mask, 1), np.ones((2, 2)))
     assert len(blobs) == ndimage.label(grown, np.ones((3, 3)))[1]
     assert np.array_equal(labels > 0, mask)

@@ -1,0 +1,116 @@
+"""Every tuned number of the scene network. A run stores them beside its weights."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Lengths are in pixels, and colours in levels of 255."""
+
+    # Reading a frame. A run of format 1 stores no thresholds, and was trained with these.
+    tolerance: int = 24
+    """Two colours within this are the same. Below it lies codec noise."""
+    context: int = 13
+    """The side of the square in which a pixel sees the shape that it is part of."""
+    hidden: int = 32
+    """The width of the detector's layers."""
+    most_voters: int = 1024
+    """In a frame. Beyond it only some foreground pixels vote, which bounds the memory."""
+    template_change: float = 30.0
+    """A part's change counts as a move this long, or rare changes lose the heads to the ball."""
+
+    # The cost of training.
+    sample: int = 2048
+    """Pairs that the initialisation sees. With fewer, a digit's rarer templates are missed."""
+    longest_side: int = 256
+    """Larger frames are shrunk, which bounds the memory."""
+    detector_steps: int = 400
+    """With fewer, the detector misses sprites that touch."""
+    detector_batch: int = 32
+    """Frames in each of those steps."""
+    detector_rate: float = 1e-2
+    """The learning rate at the first of them."""
+    voting_cost: int = 300
+    """A sprite's votes can take as long as painting this many pixels."""
+    affordable: int = 6000
+    """Painted pixels in a frame. More would take over ten minutes, so they divide the batch."""
+    most_sprites: int = 16
+    """Each adds to the time of a step."""
+    most_painted: int = 20_000
+    """Pixels in all the sprites' windows. Beyond it the largest sprites are dropped."""
+
+    # The background.
+    median_frames: int = 100
+    """A median of more frames is slower and no better."""
+    lane_pairs: int = 600
+    """Pairs in which to find the lanes of sprites that the median would keep."""
+
+    # Blobs, and which of them are alike.
+    largest_blob: int = 64
+    """On a side. A larger blob is scenery."""
+    most_blobs: int = 100
+    """In a frame, the largest. Following them takes time as their square."""
+    same_colour: int = 40
+    """Blobs whose mean colours are closer have the same colour."""
+    same_shape: float = 0.25
+    """Blobs whose log width, height and area are closer have the same shape."""
+    growth: float = 1.4
+    """A blob that is this many times as wide or high as a sprite is something else."""
+    least_shown: float = 0.2
+    """A blob with less of a sprite's area is not that sprite partly hidden."""
+
+    # Which blobs are sprites.
+    least_move: float = 0.4
+    """A smaller shift between two frames is a change of outline."""
+    reach: int = 32
+    """Twins further apart in two frames are different things."""
+    lane_gap: int = 14
+    """A gap in a kind's positions that is wider than this may part two lanes."""
+    lane_gap_extents: float = 1.5
+    """It must also be this many times the kind's extent."""
+    rarest_kind: int = 6
+    """Sightings in motion. Fewer are chance likenesses."""
+    alone: float = 0.6
+    """If less of a kind's blobs are the only one in their frame, there are many of that kind."""
+    together: float = 0.2
+    """Kinds that meet in less than this share of what chance gives may be one sprite."""
+    rarest_sprite: float = 0.03
+    """The share of pairs in which a sprite must move."""
+    travel: int = 4
+    """A thing that ranges less than this beyond `travel_extents` only flickers in place."""
+    travel_extents: float = 1.5
+    """Times its extent."""
+    outliers: float = 2.0
+    """The percentage of extents and positions, at each end, that come from merged blobs."""
+    fixed_range: float = 1.0
+    """A sprite that ranges no further along an axis is fixed there, or its unit would wobble."""
+    tint_sightings: int = 3
+    """A row's tint is the median of this many nearest sightings, since one may be merged."""
+
+    # Parts.
+    most_parts: int = 256
+    """Those that save the least error are dropped."""
+    most_templates: int = 24
+    """A region with more is several parts."""
+    rarest_template: int = 3
+    """Sightings. Fewer are something passing through."""
+    explained: float = 0.99
+    """A region whose templates explain less of its sightings is cut further."""
+    margin: int = 4
+    """A region's pieces, such as a row of icons, may lie twice as far apart."""
+    disagreement: float = 0.01
+    """Neighbouring pixels of one part differ in at most this share of the frames."""
+    disagreement_shown: float = 0.25
+    """And in at most this share of those in which either is foreground."""
+    tile: int = 12
+    """The side of the pieces into which a region is cut when all else fails."""
+    smallest_part: int = 12
+    """Pixels. Smaller regions wait for the tiles, which join them."""
+    smallest_tile: int = 4
+    """Pixels. A smaller piece is not worth a unit."""
+    restless: float = 0.25
+    """A region that is still in less of the pairs takes its templates from all of them."""
+    spoilt_share: float = 1 / 32
+    """Noise may spoil this share of a sighting's pixels."""
+    most_spoilt: int = 3
+    """But no more pixels than this, or two digits would pass for one."""

@@ -1,6 +1,6 @@
 """Which preset a folder of shards gets when the user names none."""
 
-from learner.networks.scene.init.fit import camera_is_still
+from learner.networks.tracker import camera_is_still
 from learner.pairs import Pairs
 
 

@@ -2,6 +2,8 @@
 
 from learner.networks.aligned import AlignedNetwork
 from learner.networks.base import Network
+from learner.networks.bodies.network import BodyNetwork
+from learner.networks.bodies.stages import Gating
 from learner.networks.dense import ConvNetwork, PaperNetwork
 from learner.networks.scene.network import SceneNetwork
 from learner.pairs import Pairs
@@ -10,6 +12,7 @@ from learner.stages import Job, Prediction, Stage
 
 NETWORKS: dict[str, type[Network]] = {
     "scene": SceneNetwork,
+    "bodies": BodyNetwork,
     "aligned": AlignedNetwork,
     "conv": ConvNetwork,
     "paper": PaperNetwork,
@@ -30,4 +33,6 @@ def initialise(pairs: Pairs, settings: Settings) -> Network:
 
 
 def stages_of(job: Job) -> list[Stage]:
+    if isinstance(job.model.network, BodyNetwork):
+        return [Gating(job)]
     return [Prediction(job)]

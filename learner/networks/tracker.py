@@ -1,13 +1,79 @@
-"""What `--preset scene` begins with."""
+"""Which of its two networks `--preset scene` takes, judged from frames alone.
 
+The scene network draws to the pixel, and suits frames that a program drew. The body network suits
+filmed ones, and drawn things that the other cannot hold.
+"""
+
+import cv2
+import numpy as np
+
+from collect.console import stderr
+from collect.errors import UserError
 from learner.networks.base import Network
+from learner.networks.bodies import thresholds as bodies
+from learner.networks.bodies.foreground import blurred
+from learner.networks.bodies.init.background import FIRST_BLUR, evenly_lit
+from learner.networks.bodies.init.fit import fit_bodies, survey
+from learner.networks.bodies.sample import Sample
+from learner.networks.scene import thresholds as scene
+from learner.networks.scene.init.blobs import differs
 from learner.networks.scene.init.fit import fit_scene
-from learner.networks.scene.thresholds import Thresholds
 from learner.pairs import Pairs
 from learner.settings import Settings
 
-SCENE = Thresholds()
+SCENE, BODIES = scene.Thresholds(), bodies.Thresholds()
+GLIMPSE = 256  # frames that are enough to choose by
+STILL = 0.25  # If more of a usual frame differs from the background, the camera moves.
+NOISE = 1e-3  # Frames in which more of the pixels shimmer were filmed or compressed.
 
 
 def initialise(pairs: Pairs, settings: Settings) -> Network:
-    return fit_scene(pairs, SCENE)
+    # A palette means an emulator, and the variational rivals need the scene network's posterior.
+    exact = pairs.shards[0].has_palette or settings.objective != "gated"
+    if network := fit_scene(pairs, SCENE) if exact else _either(pairs):
+        return network
+    raise UserError(
+        f"no moving thing or changing part stands out in {pairs.folder}; try --preset gated."
+    )
+
+
+def _either(pairs: Pairs) -> Network | None:
+    glimpse = Sample.of(pairs, BODIES, GLIMPSE)
+    if not _is_drawn(glimpse):
+        return _bodies(pairs, "the frames are filmed or compressed") or fit_scene(pairs, SCENE)
+    found = survey(glimpse, BODIES)
+    if not found or (count := len(found.camera.things.area)) > SCENE.most_sprites:
+        return fit_scene(pairs, SCENE)
+    large = found.camera.things.extent.max() > SCENE.largest_blob
+    if large or found.census.has_oblique_things or found.census.has_look_alikes:
+        return _bodies(pairs, "things turn, look alike or are large") or fit_scene(pairs, SCENE)
+    network = fit_scene(pairs, SCENE)
+    if network and network.sprites >= count:
+        return network
+    return _bodies(pairs, "the scene network misses some things") or network
+
+
+def _bodies(pairs: Pairs, reason: str) -> Network | None:
+    found = survey(Sample.of(pairs, BODIES), BODIES)
+    if not found:
+        return None
+    count = len(found.camera.things.area)
+    limit = ", which is the limit" if count == BODIES.most_things else ""
+    stderr.print(f"Using the body network, since {reason}. Things found: {count}{limit}.")
+    return fit_bodies(found)
+
+
+def _is_drawn(sample: Sample) -> bool:
+    """Whether pixels stay exactly as they were, except beside a clear change."""
+    later = sample.later(GLIMPSE)
+    before, after = sample.frames[later - 1], sample.frames[later]
+    clear = differs(before, after, SCENE.tolerance).view(np.uint8)
+    beside = np.stack([cv2.dilate(each, np.ones((5, 5), np.uint8)) for each in clear])
+    return bool((differs(before, after, 0) & (beside == 0)).mean() < NOISE)
+
+
+def camera_is_still(pairs: Pairs) -> bool:
+    """Whether most of a usual frame is the same background, whatever the noise and the light."""
+    frames, _ = pairs.sample(64, pairs.size_within(SCENE.longest_side))
+    frames, background = evenly_lit(np.stack([blurred(f, FIRST_BLUR) for f in frames]), BODIES)
+    return bool(np.median(differs(frames, background, SCENE.tolerance).mean(axis=(1, 2))) < STILL)

@@ -3,6 +3,7 @@
 Size is 1 for the sprite's usual area and 0 while it is absent.
 """
 
+import warnings
 from typing import NamedTuple
 
 import torch
@@ -48,8 +49,9 @@ class Detector(nn.Module):
         self.row = nn.Parameter(torch.zeros(size[0], hidden))
         self.column = nn.Parameter(torch.zeros(size[1], hidden))
         self.hidden = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
-        self.belongs = nn.Linear(hidden, sprites)
-        self.correction = nn.Linear(hidden, 3 * sprites)
+        with warnings.catch_warnings(action="ignore"):  # of empty layers, if there are only parts
+            self.belongs = nn.Linear(hidden, sprites)
+            self.correction = nn.Linear(hidden, 3 * sprites)
         self.register_buffer("area", torch.ones(sprites))
         self.register_buffer("resting", torch.zeros(sprites, 2))
         self.register_buffer("free", torch.ones(sprites, 2, dtype=torch.bool))

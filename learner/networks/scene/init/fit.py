@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from collect.errors import require
 from learner.networks.scene.init.blobs import differs, find_blobs
 from learner.networks.scene.init.movers import Sprite, find_sprites, owners_of, window_for
 from learner.networks.scene.init.parts import assemble, find_parts
@@ -30,7 +29,8 @@ from learner.threads import thread_map
 CHUNK = 128  # frames that a core takes at a time
 
 
-def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork:
+def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
+    """None if nothing moves or changes."""
     size = pairs.size_within(limits.longest_side)
     frames, clips = pairs.sample(limits.sample, size)
 
@@ -43,10 +43,8 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork:
 
     # With the scenery explained, sprites stand out even where they touch it.
     foreground, sprites, owners = _segment(frames, lambda some: _unexplained(scenery, some), limits)
-    require(
-        sprites or parts,
-        f"no moving thing or changing part stands out in {pairs.folder}; try --preset gated.",
-    )
+    if not sprites and not parts:
+        return None
 
     width, height = window_for(sprites, limits).tolist()
     scene = SceneNetwork(
@@ -61,16 +59,6 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork:
     scene.centre, scene.spread = codes.mean(dim=0), codes.std(dim=0).clamp(min=0.1)
     choose_resting_places(scene.detector, scene.split(codes)[0])
     return scene
-
-
-def camera_is_still(pairs: Pairs) -> bool:
-    """Whether most of a usual frame is the same background."""
-    limits = Thresholds()
-    frames, _ = pairs.sample(64, pairs.size_within(limits.longest_side))
-    return bool(
-        np.median(differs(frames, _median(frames, limits), limits.tolerance).mean(axis=(1, 2)))
-        < 0.25
-    )
 
 
 def _median(frames: NDArray, limits: Thresholds) -> NDArray:

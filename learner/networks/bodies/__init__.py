@@ -1,0 +1,1 @@
+"""The tracker for filmed things: bodies that turn, bend, touch and look alike."""

@@ -28,11 +28,15 @@ def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
     import pandas as pd
 
     import learner
+    from analysis.inputs import following
     from analysis.inputs.episodes import Episodes
 
     model = learner.load(run)
     episodes = Episodes(model.run.unseen(shards), limit=math.inf)
-    codes = np.concatenate([model.encode(frames) for frames in episodes.batches("Encoding")])
+    if following.needs_whole_clips(model, episodes):
+        codes = following.followed(model, episodes)
+    else:
+        codes = np.concatenate(list(model.follow(episodes.batches("Encoding"))))
     parts = [
         pd.DataFrame({"episode": episodes.episode, "row": episodes.row}),
         episodes.origins(),

@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 
 import learner
 from analysis import measures
-from analysis.inputs import labels, sampling
+from analysis.inputs import following, labels, sampling
 from analysis.inputs.arrays import to_codes
 from analysis.inputs.episodes import Episodes
 from analysis.inputs.models import Probed, run_of
@@ -71,7 +71,10 @@ class Study:
             self.codes = model.to_numpy()[self.index]
         else:
             self.model, names = Probed(model, episodes.size), None
-            self.codes = self.model.encode(self.frames)
+            if following.needs_whole_clips(model, episodes):
+                self.codes = following.followed(model, episodes)[self.index]
+            else:
+                self.codes = self.model.encode(self.frames)
         self.model.name_units(self.codes.shape[1], names, angles)
         self.name = name or self.model.title
 

@@ -56,16 +56,16 @@ class Columns:
         names, things = model.unit_names, []
         index = {name: unit for unit, name in enumerate(names)}
         for name in (name.removesuffix(" size") for name in names if name.endswith(" size")):
-            # A sprite's size is exactly 0 while absent, and its network may read smaller frames.
-            is_sprite = name.startswith("sprite")
-            read = model.module.network.size if is_sprite else model.size
+            # A keypoint fades out. The tracker's sizes reach 0, and it may read smaller frames.
+            fades = name.startswith("keypoint")
+            read = model.size if fades else model.module.network.size
             thing = Thing(
                 name,
                 units=[index[each] for each in names if each.startswith(f"{name} ")],
                 xy=[index[f"{name} x"], index[f"{name} y"]],
                 size=index[f"{name} size"],
                 angle=index.get(f"{name} angle"),
-                least_size=0 if is_sprite else FADED,
+                least_size=FADED if fades else 0,
                 scale=np.divide(model.size, read)[::-1],
             )
             things.append(thing)

@@ -53,6 +53,11 @@ class Network(nn.Module):
         network.load_state_dict(state)  # which may settle its units
         return network
 
+    @property
+    def look_alikes(self) -> bool:
+        """Whether some of its things can be told apart only by following them."""
+        return False
+
     def observe(self, frames: Frames) -> Any:
         """The work on a batch of frames that `encode` and `error` share."""
         return frames

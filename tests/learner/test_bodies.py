@@ -9,6 +9,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 import learner
+from analysis.export import table
+from analysis.study import Study
 from collect import shards
 from learner.networks import tracker
 from learner.networks.bodies.linking import best_states
@@ -44,7 +46,10 @@ def film(centres, colours=(40,), floor=180, length=13, width=0.4, side=64, noise
 
 def stored(frames, folder):
     frames = frames.round().clip(0, 255).astype(np.uint8)
-    episodes = [shards.Episode(*each) for each in enumerate(np.split(frames, FRAMES // STRETCH))]
+    view, episodes = shards.View((0, 0, *frames.shape[1:3]), (1, 1)), []
+    for id, rows in enumerate(np.arange(FRAMES).reshape(-1, STRETCH)):
+        origin = shards.Origin("clip", "digest", view, rows, rows / 30)
+        episodes.append(shards.Episode(id, frames[rows], origin=origin))
     shards.write(folder / "0.h5", episodes, {"source": "video"})
     return frames
 
@@ -96,6 +101,14 @@ def test_look_alikes_keep_their_sprites_and_heads_through_crossings(twins):
     distance, degrees = errors(by_name(model, model.encode(frames)), centres, angles)
     assert np.median(distance) < 1 and distance.max() < 4 and (degrees < 20).mean() > 0.95
     assert [model.unit_names[unit] for unit in model.angles] == ["sprite 0 angle", "sprite 1 angle"]
+
+
+def test_the_analysis_follows_look_alikes_between_the_held_out_stretches(twins):
+    model, _, centres, _ = twins
+    study, rows = Study.of(model), table(model.run.path)
+    exported = rows.filter(like="unit/").to_numpy()
+    assert errors(by_name(model, exported), centres[rows["frame"]]).max() < 4
+    assert np.array_equal(study.codes, exported[study.index])
 
 
 def test_the_decoder_draws_a_turn_and_the_gate_carries_it(twins):

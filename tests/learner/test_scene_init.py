@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy import ndimage
 
+import learner
 from collect import shards
 from learner.networks.scene.init.blobs import find_blobs
 from learner.networks.scene.init.fit import fit_scene
@@ -80,6 +81,29 @@ def test_balls_that_touch_make_no_further_sprite(command, tmp_path, count):
     command("collect.balls", "--balls", count, "--episodes=20", "--workers=1", "--out", tmp_path)
     pairs = Pairs(shards.open_folder(tmp_path), [], 0)
     assert fit_scene(pairs, Thresholds(detector_steps=1)).sprites == count
+
+
+def test_rows_that_march_in_step_share_a_position_and_each_member_has_a_unit(tmp_path):
+    random = np.random.default_rng(0)
+    shapes = random.random((2, 3, 4, 5)) < 0.7  # for each pose and row
+    shapes[..., 0, :] = shapes[..., 0] = True
+    frames, x = np.zeros((6, 60, 48, 64, 3), np.uint8), abs(np.arange(60) // 2 % 40 - 20)
+    alive = np.ones((6, 60, 3, 4), bool)
+    alive[:, :, 1:] = np.arange(60)[:, None, None] < random.integers(15, 90, (6, 1, 2, 4))
+    for episode, step, row, column in np.argwhere(alive):
+        top, left = 4 + episode + 9 * row, x[step] + 10 * column
+        frames[episode, step, top : top + 4, left : left + 5][shapes[x[step] % 2, row]] = GREEN
+    episodes = [shards.Episode(*each) for each in enumerate(frames)]
+    shards.write(tmp_path / "0.h5", episodes, {"source": "video"})
+    model = learner.fit(tmp_path, out=tmp_path / "run", preset="scene", steps=2)
+
+    codes = model.encode(frames[3])
+    units = dict(zip(model.unit_names, codes.T, strict=True))
+    assert np.ptp(units["formation x"] - x) == 0
+    members = np.transpose([units[f"formation member {n}"] for n in range(12)])
+    assert np.array_equal(members, alive[3].reshape(60, 12))
+    assert np.array_equal(model.decode(codes), frames[3])
+    assert np.array_equal(model.predict(frames[3, :-1], frames[3, 1:]), frames[3, 1:])
 
 
 @pytest.mark.parametrize("seed", range(5))

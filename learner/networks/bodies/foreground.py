@@ -158,7 +158,9 @@ def _drop_faint_pieces(weights: NDArray, strength: NDArray, least: float) -> Non
     """Keep only the pieces of a core that reach the `least` strength somewhere."""
     count, piece = cv2.connectedComponents(weights, connectivity=4)
     if count > 2:
-        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[piece]
+        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[
+            np.asarray(piece, np.int32)
+        ]
 
 
 def _greatest(pictures: Sequence[NDArray]) -> NDArray:

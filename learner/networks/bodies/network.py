@@ -242,16 +242,22 @@ class BodyNetwork(Network):
             frame[:] = relit(frame, *light)
         return torch.from_numpy(in_channels(frames, 3)).to(code.device)
 
+    @cached_property
+    def _alike(self) -> NDArray:
+        """(things, things)."""
+        traits = np.c_[self.appearance.usual_traits, self.kept]
+        return (traits[:, None] == traits).all(axis=2)
+
+    @property
+    def look_alikes(self) -> bool:
+        return self._alike.sum() > len(self._alike)
+
     def match(self, previous: Code, current: Code) -> Code:
-        traits = self.appearance.usual_traits
-        alike = (traits[:, None] == traits).all(axis=2) & (self.kept[:, None] == self.kept).all(
-            axis=2
-        )
-        if alike.sum() == len(alike):
+        if not self.look_alikes:
             return current
         (before, _), (after, others) = self._by_thing(previous), self._by_thing(current)
         apart = np.square(before[:, :, None, :2] - after[:, None, :, :2]).sum(axis=3)
-        for units, cost in zip(after, np.where(alike, apart, np.inf), strict=True):
+        for units, cost in zip(after, np.where(self._alike, apart, np.inf), strict=True):
             units[:] = units[linear_sum_assignment(cost)[1]]
         return torch.from_numpy(np.c_[after[:, self.kept], others]).to(current)
 

@@ -131,7 +131,7 @@ class Thresholds:
     lag: int = 256
     """Later frames that are seen before a frame's heads and identities are settled."""
     components: int = 24
-    """Principal components from which identities are learned. More would learn the sample by heart."""
+    """Principal components that tell things apart. More would learn the sample by heart."""
     head_components: int = 12
     """The same for the head. With more, wrong labels in one corner confirm themselves."""
     motion_vote: float = 0.1

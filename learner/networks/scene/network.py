@@ -1,7 +1,8 @@
 """The scene network, for drawn frames: pixel-exact sprites in front of scenery.
 
-The code is x, y and size for each sprite, then one unit for each part of the scenery. Only the
-few pixels that the scenery does not explain go through a neural network, which makes it fast.
+The code is x, y and size for each sprite, one unit for each part of the scenery, and then a
+formation's units. Only the few pixels that the scenery does not explain go through a neural
+network, which makes it fast.
 """
 
 import math
@@ -14,12 +15,14 @@ from torch import Tensor, nn
 
 from learner.gate import Code
 from learner.networks.base import Errors, Frames, Network, Posterior, Rows
+from learner.networks.scene.formation import Formation
 from learner.networks.scene.scenery import Scenery
 from learner.networks.scene.sprites import Detector, Painter, SpriteCode
 from learner.networks.scene.thresholds import Thresholds
 
 
 class Seen(NamedTuple):
+    formation: Code
     frames: Frames
     template_index: Tensor
     template_errors: Tensor
@@ -39,7 +42,9 @@ class SceneNetwork(Network):
         parts: int,
         templates: int,
         thresholds: dict[str, Any],
+        formation: tuple[tuple[int, ...], int] | None = None,
     ) -> None:
+        """`formation` is the shape of its poses, and its number of members."""
         super().__init__()
         self.thresholds = limits = Thresholds(**thresholds)
         self.shape = {
@@ -49,13 +54,17 @@ class SceneNetwork(Network):
             "parts": parts,
             "templates": templates,
             "thresholds": asdict(limits),
+            "formation": formation,
         }
         self.size, self.sprites = (size[0], size[1]), sprites
         self.unit_names = [
             f"sprite {i} {unit}" for i in range(sprites) for unit in ("x", "y", "size")
         ]
         self.unit_names += [f"part {i}" for i in range(parts)]
-        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [limits.template_change] * parts)
+        self.formation = Formation(*formation, limits) if formation else None
+        self.unit_names += self.formation.unit_names if self.formation else []
+        others = len(self.unit_names) - 3 * sprites
+        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [limits.template_change] * others)
         painted = sprites * (math.prod(window) + limits.voting_cost)
         self.batch_divisor = max(1, math.ceil(painted / limits.affordable))
         self.scenery = Scenery(size[0] * size[1], parts, templates, limits.tolerance)
@@ -83,11 +92,19 @@ class SceneNetwork(Network):
         return control
 
     def observe(self, frames: Frames) -> Seen:
-        return Seen(frames, *self.scenery.encode(frames))
+        marching = frames.new_zeros(len(frames), 0, dtype=torch.float32)
+        if self.formation:
+            marching, frames = self.formation.lift(frames)
+        return Seen(marching, frames, *self.scenery.encode(frames))
 
     def encode(self, seen: Seen) -> Code:
         return torch.cat(
-            [self.detector(seen.frames, seen.foreground).flatten(1), seen.template_index], dim=1
+            [
+                self.detector(seen.frames, seen.foreground).flatten(1),
+                seen.template_index,
+                seen.formation,
+            ],
+            dim=1,
         )
 
     def posterior(self, seen: Seen) -> Posterior:
@@ -97,9 +114,11 @@ class SceneNetwork(Network):
     def error(self, seen: Seen, code: Code, rows: Rows) -> Errors:
         """Squared error over that of the frame's own scenery alone, so good sprites make it
         negative. Only their windows need drawing."""
-        sprites, parts = self.split(code)
+        sprites, parts, marching = self.split(code)
         _, target, behind, added = self.windows(sprites, seen.frames, seen.template_index, rows)
         gained = (added * (added + 2 * (behind - target))).sum(dim=(1, 2, 3))
+        if self.formation:
+            gained = gained + self.formation.error(marching, seen.formation[rows])
         return gained + self.scenery.error(parts, seen.template_errors[rows])
 
     def windows(
@@ -117,8 +136,10 @@ class SceneNetwork(Network):
         return pixels, target, behind, colour - opacity * behind
 
     def decode(self, code: Code) -> Frames:
-        sprites, parts = self.split(code)
+        sprites, parts, marching = self.split(code)
         picture = self.scenery.decode(parts)
+        if self.formation:
+            self.formation.paint(marching, picture.view(-1, *self.size, 3))
         first = picture.shape[1] * torch.arange(len(code), device=code.device)[:, None]
         flat = picture.view(-1, 3)
         layers = zip(*(each.unbind(1) for each in self.painter(sprites)), strict=True)
@@ -137,7 +158,8 @@ class SceneNetwork(Network):
         lowest.scatter_reduce_(1, pixels.flatten(1), solid.flatten(1), "amin")
         return (lowest.gather(1, pixels.flatten(1)).view_as(pixels) < layer)[..., None]
 
-    def split(self, code: Code) -> tuple[SpriteCode, Code]:
-        """The sprites' units, and the parts'."""
-        units = 3 * self.sprites
-        return code[:, :units].reshape(len(code), self.sprites, 3), code[:, units:]
+    def split(self, code: Code) -> tuple[SpriteCode, Code, Code]:
+        """The sprites' units, the parts' and the formation's."""
+        first = 3 * self.sprites
+        sprites, parts, marching = code.tensor_split([first, first + self.shape["parts"]], dim=1)
+        return sprites.reshape(len(code), self.sprites, 3), parts, marching

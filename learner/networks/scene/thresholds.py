@@ -87,6 +87,18 @@ class Thresholds:
     tint_sightings: int = 3
     """A row's tint is the median of this many nearest sightings, since one may be merged."""
 
+    # A formation.
+    formation_colours: int = 4
+    """It is looked for among the colours that change most."""
+    fewest_members: int = 8
+    """Fewer are left to be sprites."""
+    most_poses: int = 4
+    """Frames of its animation. Each adds to the time of a frame."""
+    member_shown: float = 0.7
+    """A member is there if this share of its pixels is, since shots cross it."""
+    formation_error: float = 0.25
+    """If more of its colour's pixels are drawn wrongly, the things do not march in step."""
+
     # Parts.
     most_parts: int = 256
     """Those that save the least error are dropped."""

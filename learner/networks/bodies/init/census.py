@@ -134,9 +134,20 @@ class Census:
 
     @property
     def has_look_alikes(self) -> bool:
-        limits = self.foreground.limits
-        shared = [_alike(seen, seen, limits).sum() > len(seen) for seen in self.by_frame]
-        return bool(np.mean(shared) > limits.minor_share)
+        """Whether things often move while one like them does. A score's digits never move."""
+        limits, moving = self.foreground.limits, self._moving
+        mates = _alike(moving, moving, limits) & (moving["frame"][:, None] == moving["frame"])
+        return bool((mates.sum(axis=1) > 1).sum() > limits.minor_share * len(moving))
+
+    @property
+    def moving_at_once(self) -> int:
+        """How many things are often seen to move in the same pair."""
+        counts = np.unique(self._moving["frame"], return_counts=True)[1]
+        return int(np.quantile(np.r_[0, counts], 1 - self.foreground.limits.minor_share))
+
+    @property
+    def _moving(self) -> NDArray:
+        return self.examples[self.steps > self.foreground.limits.least_move]
 
     @property
     def has_oblique_things(self) -> bool:

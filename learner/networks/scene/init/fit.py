@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from learner.networks.scene.init.blobs import differs, find_blobs
+from learner.networks.scene.init.formations import find_formation
 from learner.networks.scene.init.movers import Sprite, find_sprites, owners_of, window_for
 from learner.networks.scene.init.parts import assemble, find_parts
 from learner.networks.scene.init.teaching import (
@@ -33,6 +34,11 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
     """None if nothing moves or changes."""
     size = pairs.size_within(limits.longest_side)
     frames, clips = pairs.sample(limits.sample, size)
+    marching = []
+    if formation := find_formation(frames, limits):
+        for some in torch.from_numpy(frames).split(CHUNK):
+            code, some[:] = formation.lift(some)
+            marching.append(code)
 
     background = _background(frames, limits)
     foreground, sprites, owners = _segment(
@@ -43,19 +49,27 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
 
     # With the scenery explained, sprites stand out even where they touch it.
     foreground, sprites, owners = _segment(frames, lambda some: _unexplained(scenery, some), limits)
-    if not sprites and not parts:
+    if not sprites and not parts and not formation:
         return None
 
     width, height = window_for(sprites, limits).tolist()
     scene = SceneNetwork(
-        size, len(sprites), (height, width), len(parts), len(scenery.templates), asdict(limits)
+        size,
+        len(sprites),
+        (height, width),
+        len(parts),
+        len(scenery.templates),
+        asdict(limits),
+        (tuple(formation.poses.shape), formation.members) if formation else None,
     )
-    scene.scenery = scenery
+    scene.scenery, scene.formation = scenery, formation
     if sprites:
         copy_pictures(scene, sprites, frames, owners)
         teach_detector(scene.detector, sprites, frames, foreground, owners)
     encode = torch.no_grad()(lambda some: scene.encode(scene.observe(some)))
     codes = torch.cat(thread_map(encode, torch.from_numpy(frames).split(CHUNK)))
+    if formation:  # which these frames no longer show
+        scene.split(codes)[2].copy_(torch.cat(marching))
     scene.centre, scene.spread = codes.mean(dim=0), codes.std(dim=0).clamp(min=0.1)
     choose_resting_places(scene.detector, scene.split(codes)[0])
     return scene

@@ -161,6 +161,7 @@ def _upright(converter: VideoReformatter, frame: av.VideoFrame, turn: np.ndarray
         frame,
         format="rgb48le" if _is_deep(frame) else "rgb24",
         src_colorspace=Colorspace.ITU709 if is_hd and frame.colorspace == UNTAGGED else None,
+        threads=1,  # sharing a frame out costs more than it saves
     ).to_ndarray()
     rgb = rgb.swapaxes(0, 1) if turn[0, 1] else rgb
     across, down = turn.sum(axis=0)

@@ -103,6 +103,13 @@ def test_look_alikes_keep_their_sprites_and_heads_through_crossings(twins):
     assert [model.unit_names[unit] for unit in model.angles] == ["sprite 0 angle", "sprite 1 angle"]
 
 
+def test_equal_discs_that_pass_through_each_other_keep_their_sprites(tmp_path):
+    sway = 22 * np.sin(np.arange(FRAMES) / 9)[:, None]
+    centres = 32 + 32j + sway * [1, -1]
+    _, units = fitted(film(centres, length=9, width=1, angles=0 * centres.real)[0], tmp_path)
+    assert errors(units, centres)[1:].max() < 3  # in the first frame one hides the other
+
+
 def test_the_analysis_follows_look_alikes_between_the_held_out_stretches(twins):
     model, _, centres, _ = twins
     study, rows = Study.of(model), table(model.run.path)

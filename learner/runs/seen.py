@@ -104,7 +104,9 @@ class Seen:
 
     @classmethod
     def of(cls, shards: Sequence[Shard], held_out: Collection[int]) -> "Seen":
-        clips, trained, held = defaultdict(list), [], []
+        clips: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        trained: list[Identity] = []
+        held: list[Identity] = []
         for episode in (episode for shard in shards for episode in identities(shard)):
             (held if episode.id in held_out else trained).append(episode)
             if episode.clip:
@@ -155,7 +157,7 @@ class Seen:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Seen":
-        arrays = {
+        arrays: dict[str, Any] = {
             n: np.frombuffer(base64.b64decode(record[n]), kind) for n, kind in _ARRAYS.items()
         }
         return cls(**record | arrays)

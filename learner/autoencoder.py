@@ -9,7 +9,7 @@ from learner import objective
 from learner.gate import Code, Gate, PaperGate, Weights
 from learner.networks.base import Network, Variational
 from learner.objective import Error, Terms
-from learner.rivals import RIVALS
+from learner.rivals import VARIATIONAL, cl_ica
 from learner.settings import Settings
 
 
@@ -35,8 +35,10 @@ class GatedAutoencoder(nn.Module):
     def forward(self, frames: Tensor, gamma: float) -> tuple[Terms, Weights | None]:
         """The terms of the loss and the heads' weights, for previous and then current frames."""
         seen = self.network.observe(frames)
+        if self.settings.objective == "cl-ica":
+            return cl_ica(self.network.encode(seen)), None
         error = partial(self.network.error, seen)
-        if rival := RIVALS.get(self.settings.objective):
+        if rival := VARIATIONAL.get(self.settings.objective):
             assert isinstance(self.network, Variational)
             return rival(self.network.posterior(seen), error, self.settings), None
         return self.predict(self.network.encode(seen), error, gamma)

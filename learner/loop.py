@@ -25,12 +25,24 @@ from learner.stages import Job, Stage
 WARM_UP = 50  # steps
 LOG_EVERY = 10  # steps
 SAVE_EVERY = 20.0  # seconds
+CLIP = 3.0  # of the gradient's norm, or of each of its elements with the paper's RMSprop
+# The paper's rate falls by this at each 100th of its 400,000 steps, from the fifth on.
+RMSPROP_DECAY = 0.97
 
 
 def rate_at(step: int, steps: int, settings: Settings) -> float:
     if settings.optimiser == "rmsprop":
-        return settings.learning_rate
+        return settings.learning_rate * RMSPROP_DECAY ** max(0, 100 * step // steps - 4)
     return settings.learning_rate * min((step + 1) / WARM_UP, 1, 2 * (1 - step / steps))
+
+
+def clip_gradients(parameters: list[nn.Parameter], settings: Settings) -> torch.Tensor:
+    """Returns their norm before clipping."""
+    if settings.optimiser == "adam":
+        return nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
+    norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None])
+    nn.utils.clip_grad_value_(parameters, CLIP)
+    return norm
 
 
 def make_optimiser(
@@ -115,7 +127,7 @@ class Trainer:
                 total.backward()
                 if self.job.ranks > 1:
                     devices.average_gradients(parameters)
-                norm = nn.utils.clip_grad_norm_(parameters, 3.0, foreach=True)
+                norm = clip_gradients(parameters, self.settings)
                 require(
                     (total + norm).isfinite(),
                     f"the loss is not finite at step {first + step}, so training stopped with the "

@@ -29,6 +29,7 @@ class Model:
         self.unit_names = module.network.unit_names
         self.units = len(self.unit_names)
         self.angles = list(module.network.angles)
+        self.decodes = module.network.decodes
         self.heads = module.gate.heads if module.gate else 0
 
     def encode(self, frames: ArrayLike) -> NDArray[np.float32]:
@@ -56,6 +57,7 @@ class Model:
 
     def decode(self, codes: ArrayLike) -> NDArray[np.uint8]:
         """(N, units) -> uint8 (N, H, W, 3)."""
+        require(self.decodes, f"{self.run.path} has no decoder; train with another --preset.")
         codes = self._checked(codes)
 
         def decode(batch: NDArray) -> NDArray:

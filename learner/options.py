@@ -21,7 +21,7 @@ class Choices:
     """Decides the initialisation and the order of the pairs."""
     preset: str = "auto"
     """gated (the method), scene (the sprite tracker), conv or paper; or a rival: autoencoder,
-    beta-vae, ada-gvae, slow-vae. `auto` chooses between the first two."""
+    beta-vae, ada-gvae, slow-vae, cl-ica. `auto` chooses between the first two."""
     steps: int | None = None
     """Updates of the weights. Every schedule stretches to fit."""
     heads: int | Literal["auto"] | None = None
@@ -83,15 +83,18 @@ class Choices:
         settings = replace(PRESETS[preset](source), preset=preset, seed=self.seed, **self.given)
         if settings.heads == "auto" and settings.gate == "paper" and self.heads is None:
             settings = replace(settings, heads=3)
-        is_rival = settings.objective != "gated"
+        is_rival, is_contrastive = settings.objective != "gated", settings.objective == "cl-ica"
+        networks = ["conv"] if is_contrastive else ["conv", "scene"]
         require(
-            not is_rival or (settings.gate == "open" and settings.network in ["conv", "scene"]),
-            f"--preset {preset} has no gate and needs the conv or scene network; "
+            not is_rival or (settings.gate == "open" and settings.network in networks),
+            f"--preset {preset} has no gate and needs the {' or '.join(networks)} network; "
             "leave out --gate and --network.",
         )
         unused = dict.fromkeys(HEADS_ONLY * (settings.gate == "open"), "whose gate is held open")
-        if not is_rival:
+        if not is_rival or is_contrastive:
             unused["beta"] = "that is not a variational rival's"
+        if is_contrastive:
+            unused["changed_weight"] = "without a decoder"
         if settings.network in ["gated", "scene"]:
             unused["changed_weight"] = f"of the {settings.network} network"
         if settings.network == "scene":

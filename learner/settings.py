@@ -76,13 +76,22 @@ def paper(source: str) -> Settings:
         **PAPER_GAMMA,
     )
     if source == "faces":
-        return replace(atari, heads=1, gamma_slope=8.0, learning_rate=3e-4)
+        return replace(atari, heads=1, gamma_slope=8.0, learning_rate=3e-4, changed_weight=0.0)
     return atari
 
 
 def autoencoder(source: str) -> Settings:
     # Without a high weight on change, no rival draws the ball.
     return replace(conv(source), gate="open", leftover=0.0, changed_weight=30.0)
+
+
+def rival(objective: str, beta: float = 1.0) -> Callable[[str], Settings]:
+    def preset(source: str) -> Settings:
+        plain = replace(autoencoder(source), objective=objective, beta=beta)
+        draws_a_ball = source == "atari" and objective != "cl-ica"
+        return plain if draws_a_ball else replace(plain, changed_weight=0.0)  # as its authors do
+
+    return preset
 
 
 PRESETS: dict[str, Callable[[str], Settings]] = {
@@ -92,7 +101,8 @@ PRESETS: dict[str, Callable[[str], Settings]] = {
     "conv": conv,
     "paper": paper,
     "autoencoder": autoencoder,
-    "beta-vae": lambda source: replace(autoencoder(source), objective="beta-vae", beta=4.0),
-    "ada-gvae": lambda source: replace(autoencoder(source), objective="ada-gvae"),
-    "slow-vae": lambda source: replace(autoencoder(source), objective="slow-vae"),
+    "beta-vae": rival("beta-vae", beta=4.0),
+    "ada-gvae": rival("ada-gvae"),
+    "slow-vae": rival("slow-vae"),
+    "cl-ica": rival("cl-ica"),
 }

@@ -27,7 +27,7 @@ def summarise(model: Model, held_out: Pairs) -> str:
     codes = model.encode(frames)
     mixed, taken = model.mix(codes[::2], codes[1::2])
     errors = np.zeros(2)
-    for first in range(0, len(mixed), BATCH):
+    for first in range(0, len(mixed) if model.decodes else 0, BATCH):
         some = frames[2 * first : 2 * (first + BATCH)]
         predicted = model.decode(mixed[first : first + BATCH])
         errors += changed_errors(predicted, some[::2], some[1::2]).sum(axis=0)

@@ -117,6 +117,8 @@ class Probed:
         ]
 
     def _has(self, method: str) -> bool:
+        if self.ours and method == "decode":
+            return self.original.decodes
         return callable(getattr(self.original, method, None))
 
     def _batched(self, method: str, tidy: Callable, *inputs: np.ndarray) -> np.ndarray:

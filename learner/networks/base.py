@@ -34,6 +34,8 @@ class Network(nn.Module):
     """Frames to encode or decode at once outside training."""
     batch_divisor = 1
     """Training divides its batch by this, where a step would else take too long."""
+    decodes = True
+    """Whether it has a decoder."""
     dense = False
     """Whether its time goes into large matrix products, which bfloat16 may speed up."""
     sequential = False

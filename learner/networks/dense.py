@@ -1,9 +1,11 @@
 """Networks that look at every pixel and draw every pixel: the paper's, and the usual small one."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,6 +14,10 @@ from learner.gate import Code
 from learner.networks.base import Errors, Frames, Network, Posterior, Rows
 from learner.pairs import Pairs, Size
 from learner.settings import Settings
+
+# The height and width of each kernel in the paper's two decoders.
+FACE_KERNELS = ((7, 7), (7, 7), (7, 7), (7, 7))
+ATARI_KERNELS = ((7, 7), (8, 8), (7, 8), (7, 7))
 
 
 class DenseNetwork(Network):
@@ -52,12 +58,22 @@ class DenseNetwork(Network):
 
 
 class ConvNetwork(DenseNetwork):
-    """The network of the disentanglement literature (Burgess et al. 2018), on 64x64 frames."""
+    """The network of the disentanglement literature, on 64x64 frames: Burgess et al. 2018, or for
+    the rivals the wider one of Higgins et al. 2017, which SlowVAE's and cl-ica's authors ran."""
 
-    def __init__(self, size: Size, grey: bool, changed_weight: float, units: int = 16) -> None:
+    def __init__(
+        self,
+        size: Size,
+        grey: bool,
+        changed_weight: float,
+        units: int = 16,
+        maps: Sequence[int] = (32, 32, 32, 32),
+        decodes: bool = True,
+    ) -> None:
         super().__init__(size, grey, changed_weight, units)
-        maps = [self.channels, 32, 32, 32, 32]
-        seed = (32, size[0] // 16, size[1] // 16)
+        self.shape |= {"maps": maps, "decodes": decodes}
+        self.decodes, maps = decodes, [self.channels, *maps]
+        seed = (maps[-1], size[0] // 16, size[1] // 16)
         down = [m for a, b in pairwise(maps) for m in (nn.Conv2d(a, b, 4, 2, 1), nn.ReLU())]
         up = [
             m
@@ -69,15 +85,16 @@ class ConvNetwork(DenseNetwork):
             nn.Flatten(),
             nn.Linear(math.prod(seed), 256),
             nn.ReLU(),
-            nn.Linear(256, 2 * units),
+            nn.Linear(256, 2 * units if decodes else units),
         )
-        self.decoder = nn.Sequential(
-            nn.Linear(units, 256),
-            nn.ReLU(),
-            nn.Linear(256, math.prod(seed)),
-            nn.Unflatten(1, seed),
-            *up,
-        )
+        if decodes:
+            self.decoder = nn.Sequential(
+                nn.Linear(units, 256),
+                nn.ReLU(),
+                nn.Linear(256, math.prod(seed)),
+                nn.Unflatten(1, seed),
+                *up,
+            )
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.kaiming_normal_(layer.weight)
@@ -85,7 +102,10 @@ class ConvNetwork(DenseNetwork):
 
     @classmethod
     def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
-        return cls((64, 64), pairs.grey, settings.changed_weight, settings.units or 16)
+        frames = (64, 64), pairs.grey, settings.changed_weight
+        if settings.objective == "gated":
+            return cls(*frames, settings.units or 16)
+        return cls(*frames, settings.units or 10, (32, 32, 64, 64), settings.objective != "cl-ica")
 
     def posterior(self, seen: Tensor) -> Posterior:
         return Posterior(*self.encoder(seen).float().chunk(2, dim=1))
@@ -96,8 +116,17 @@ class PaperNetwork(DenseNetwork):
 
     batch = 16
 
-    def __init__(self, size: Size, grey: bool, changed_weight: float, units: int = 200) -> None:
+    def __init__(
+        self,
+        size: Size,
+        grey: bool,
+        changed_weight: float,
+        units: int = 200,
+        kernels: Sequence[Size] = FACE_KERNELS,
+        first_relu: bool = True,
+    ) -> None:
         super().__init__(size, grey, changed_weight, units)
+        self.shape |= {"kernels": kernels, "first_relu": first_relu}
         self.pixel_weight = 1 / (self.channels * math.prod(size))
         wide = 96 if grey else 72
         down: list[nn.Module] = []
@@ -106,20 +135,29 @@ class PaperNetwork(DenseNetwork):
         seen = math.prod((side - 28) // 8 for side in size) * (wide // 4)
         self.encoder = nn.Sequential(*down, nn.Flatten(), nn.Linear(seen, units))
 
-        # Doubling and then losing 6, four times, makes a side of s 16 s - 90; we crop the rest.
-        rows, columns = (math.ceil((side + 90) / 16) for side in size)
         up: list[nn.Module] = []
-        for a, b in pairwise([wide // 4, wide // 2, wide, wide, self.channels]):
-            up += [nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(a, b, 7)]
-        tall, broad = 16 * rows - 90 - size[0], 16 * columns - 90 - size[1]
+        maps = pairwise([wide // 4, wide // 2, wide, wide, self.channels])
+        for (a, b), (high, across) in zip(maps, kernels, strict=True):
+            up += [nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(a, b, (high, across))]
+        # Each layer doubles a side and loses its kernel less 1. The authors' two sizes come out
+        # exactly, and we crop any other.
+        needed = size + np.dot([8, 4, 2, 1], np.subtract(kernels, 1))
+        (rows, columns), (tall, broad) = (-(-needed // 16)).tolist(), (-needed % 16).tolist()
         crop = nn.ZeroPad2d((-(broad // 2), broad // 2 - broad, -(tall // 2), tall // 2 - tall))
-        seed = (wide // 4, rows, columns)
+        seed, up = (wide // 4, rows, columns), up if first_relu else up[1:]
         self.decoder = nn.Sequential(
-            nn.Linear(units, math.prod(seed)), nn.Unflatten(1, seed), *up[1:], crop
+            nn.Linear(units, math.prod(seed)), nn.Unflatten(1, seed), *up, crop
         )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
     def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
         height, width = (max(side, 36) for side in pairs.size_within(256))  # 36 pools down to 1
-        return cls((height, width), pairs.grey, settings.changed_weight, settings.units or 200)
+        kernels = ATARI_KERNELS if (height, width) == (210, 160) else FACE_KERNELS
+        units = settings.units or 200
+        return cls((height, width), pairs.grey, settings.changed_weight, units, kernels)
+
+    @classmethod
+    def restore(cls, shape: dict[str, Any], state: dict[str, Tensor]) -> Self:
+        """Runs that store no `first_relu` were trained without it."""
+        return super().restore({"first_relu": False} | shape, state)

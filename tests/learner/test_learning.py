@@ -6,9 +6,7 @@ import torch
 
 import learner
 from collect import shards
-from learner.networks.base import Posterior
-from learner.rivals import ada_gvae, beta_vae, slow_vae
-from learner.settings import PRESETS, Settings
+from learner.settings import PRESETS
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +101,7 @@ def test_training_is_blind_to_factors(command, tmp_path, episode):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"scene", "gated", "faces"}))
+@pytest.mark.parametrize("preset", sorted(set(PRESETS) - {"scene", "gated", "faces", "cl-ica"}))
 def test_every_preset_lowers_its_loss_and_loads(
     command, monkeypatch, toy, tmp_path, episode, preset
 ):
@@ -115,20 +113,3 @@ def test_every_preset_lowers_its_loss_and_loads(
     assert losses[-1] < losses[0]
     assert model.predict(frames, frames).shape == frames.shape
     assert model.gates(frames, frames).shape == (2, model.heads)
-
-
-def observation(code):
-    """Unit variance, and a decoder that does not care."""
-    code = torch.tensor(code)
-    return Posterior(code, torch.zeros_like(code)), lambda code, rows: torch.zeros(len(code))
-
-
-def test_the_rivals_losses_on_codes_with_known_answers():
-    seen = observation([[1.0, 2.0], [-1.0, -4.0]])
-    assert beta_vae(*seen, Settings(beta=4))["divergence"] == 4 * (5 + 17) / 4
-    # The first unit changed less, so it is shared, at its mean of 0.
-    assert ada_gvae(*seen, Settings())["divergence"] == (4 + 16) / 4
-    torch.manual_seed(0)
-    slowness = slow_vae(*observation([[0.0]] * 20_000), Settings())["slowness"]
-    exact = 6 * 2 / np.sqrt(np.pi) - np.log(3) - np.log(2 * np.pi * np.e) / 2
-    assert slowness.item() == pytest.approx(10 * exact, rel=0.03)

@@ -1,7 +1,7 @@
 """Fitting training to the device: precision, compiling, feeding it, and `torchrun`."""
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -38,16 +38,32 @@ def has_bfloat16(device: torch.device) -> bool:
     """
     if device.type != "cpu":
         return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    # The first asks the processor. The second heeds `ONEDNN_MAX_CPU_ISA=AVX2`.
-    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    # Convolutions get it from oneDNN, which ONEDNN_MAX_CPU_ISA holds to older instructions.
+    if not torch.backends.mkldnn.is_available() or "ONEDNN_MAX_CPU_ISA" in os.environ:
+        return False
+    can_tell = hasattr(torch.cpu, "get_capabilities")  # an older torch keeps to float32
+    return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def compile_if_possible(module: nn.Module) -> None:
     """Compile the module's children in place. Without a compiler they run as they are."""
-    torch._dynamo.config.suppress_errors = True
     for child in module.children():
-        # `child.compile()` would skip an `nn.Sequential`, whose code is all torch's own.
-        child.forward = torch.compile(lambda inputs, plain=child.forward: plain(inputs))
+        child.forward = _compiled(child.forward)
+
+
+def _compiled(plain: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    # Without the lambda, torch would skip an `nn.Sequential`, whose code is all its own.
+    chosen: Callable[[Tensor], Tensor] = torch.compile(lambda inputs: plain(inputs))
+
+    def forward(inputs: Tensor) -> Tensor:
+        nonlocal chosen
+        try:
+            return chosen(inputs)
+        except RuntimeError:  # if the fault is not the compiler's, `plain` raises it again
+            chosen = plain
+        return plain(inputs)
+
+    return forward
 
 
 def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor, None, None]:

@@ -1,6 +1,8 @@
 """A run's curves, as TensorBoard event files.
 
-`SummaryWriter` writes from a thread of its own, where a full disk would not stop the command.
+TensorBoard's own classes encode them, but not through `SummaryWriter`, which writes from a thread.
+When writes failed, as on a full disk, that thread printed a traceback in 5 trials of 5 (TensorBoard
+2.22), and `Log` in none. Five scalars also took it 0.33 ms, against 0.07 ms.
 """
 
 import time

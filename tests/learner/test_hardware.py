@@ -78,8 +78,31 @@ def test_compiling_keeps_the_loss_and_the_names_of_the_weights(toy, has_compiler
     model, frames = model_and_batch("paper", toy)
     expected, names = loss(model, frames), list(model.state_dict())
     torch.compiler.reset()
-    with torch._dynamo.config.patch(suppress_errors=False):
-        devices.compile_if_possible(model.network)
-        with torch.compiler.set_stance(force_backend=backend):
-            assert loss(model, frames) == pytest.approx(expected)
-    assert graphs and list(model.state_dict()) == names
+    devices.compile_if_possible(model.network)
+    with torch.compiler.set_stance(force_backend=backend):
+        assert loss(model, frames) == pytest.approx(expected)
+        compiled = len(graphs)
+        assert loss(model, frames) == pytest.approx(expected)
+    assert 0 < compiled == len(graphs) and list(model.state_dict()) == names
+
+
+def test_a_fault_that_is_not_the_compilers_is_still_raised():
+    module = torch.nn.Sequential(torch.nn.Linear(2, 2))
+    devices.compile_if_possible(module)
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        module(torch.ones(1, 3))
+
+
+def test_a_processor_trains_in_bfloat16_only_if_it_is_known_to_have_it(monkeypatch):
+    processor, found = torch.device("cpu"), {"avx2": True}
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: found, raising=False)
+    assert not devices.has_bfloat16(processor)
+    found["avx512_bf16"] = True
+    assert devices.has_bfloat16(processor)
+    with monkeypatch.context() as held:
+        held.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+        assert not devices.has_bfloat16(processor)
+    monkeypatch.delattr(torch.cpu, "get_capabilities")
+    assert not devices.has_bfloat16(processor)

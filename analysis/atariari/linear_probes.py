@@ -1,6 +1,6 @@
 """AtariARI's protocol (Anand et al. 2019): a linear classifier of each labelled RAM byte."""
 
-import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,109 +8,113 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import learner
-from analysis import measures
 from analysis.atariari import classifiers
+from analysis.atariari.features import FEATURES
+from analysis.atariari.lives import number_lives
+from analysis.atariari.published import Scores
 from analysis.inputs.episodes import Episodes
+from collect.console import progress
 from collect.errors import require
+from collect.shards import atariari
 
+# These are the authors'.
 FRAMES = 50_000
+SHORT_LIFE = 64  # frames; lives of no more are left out
 LEAST_ENTROPY = 0.6  # nats
-WIDTH = 256  # features, as the published encoders have
-CYCLES = np.geomspace(0.5, 64, 11)  # of the waves, over a unit's range
 
-#: AtariARI's Breakout labels as they are, mistakes included: category -> variable -> byte.
-LABELS = {
-    "agent": {"player_x": 72},
-    "ball": {"ball_x": 99, "ball_y": 101},
-    "score": {"score": 84},
-    "other": {"blocks_hit_count": 77} | {f"block_bit_map_{byte}": byte for byte in range(30)},
-}
-#: Their F1 on the play of a trained PPO agent.
-PUBLISHED = {
-    method: dict(zip(["all", "player_x", "ball_x", "ball_y"], row, strict=True))
-    for method, row in {
-        "Random CNN": (0.34, 0.34, 0.01, 0.01),
-        "VAE": (0.59, 0.70, 0.01, 0.01),
-        "CPC": (0.55, 0.57, 0.20, 0.19),
-        "ST-DIM": (0.66, 0.81, 0.34, 0.27),
-        "Supervised": (0.87, 0.96, 0.56, 0.52),
-    }.items()
-}
+BATCH = 256  # frames that are read at a time
 
 
 @dataclass
-class Result:
-    frames: int
-    episodes: int
+class Task:
+    """The labels to predict, and the rows of the frames that train, validate and test."""
+
+    game: str
+    names: list[str]
+    labels: np.ndarray
+    life: np.ndarray
+    picture: np.ndarray
+    """Each frame's checksum."""
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
     duplicates: int
     """Test frames that were removed because they also occur in training or validation."""
     dropped: list[str]
     """Labels of too little entropy."""
-    units: dict[str, float]
-    """F1 by variable, and over `all`, with the units as features."""
-    waves: dict[str, float]
-    """The same with their waves beside them."""
+
+    @classmethod
+    def of(cls, episodes: Episodes) -> "Task":
+        game, folder = episodes.attrs.get("game", ""), episodes.shards[0].path.parent
+        require(
+            game in atariari.GAMES and episodes.ram.size,
+            f"{folder} does not hold one of AtariARI's games with its RAM; "
+            f"collect one of {', '.join(atariari.GAMES)}.",
+        )
+        mend = f"name SHARDS from `{collecting(game)}`."
+        life = number_lives(game, episodes.ram, episodes.episode)
+        lives = np.flatnonzero(np.bincount(life) > SHORT_LIFE)
+        require(
+            len(lives) >= 3,
+            f"the unseen games of {folder} have {len(lives)} of the 3 lives longer than "
+            f"{SHORT_LIFE} frames that a split takes; {mend}",
+        )
+        first = min(7 * len(lives) // 10, len(lives) - 2)
+        parts = np.split(lives, [first, max(8 * len(lives) // 10, first + 1)])
+        train, validation, tested = (np.flatnonzero(np.isin(life, part)) for part in parts)
+
+        rows = zip(episodes.shards, np.split(episodes.row, episodes.starts[1:-1]), strict=True)
+        picture = np.concatenate([shard.checksums[own] for shard, own in rows])
+        test = tested[~np.isin(picture[tested], picture[np.r_[train, validation]])]
+        duplicates = len(tested) - len(test)
+        test = test[np.bincount(life[test])[life[test]] > 1]
+        require(len(test), f"every test frame of {folder} also occurs in training; {mend}")
+
+        every, ram = atariari.variables(game), episodes.ram[np.isin(life, lives)]
+        entropy = {name: stats.entropy(np.bincount(ram[:, byte])) for name, byte in every.items()}
+        names = [name for name in every if entropy[name] >= LEAST_ENTROPY]
+        require(names, f"no label of {folder} varies enough to be scored; {mend}")
+        labels = episodes.ram[:, [every[name] for name in names]]
+        dropped = [name for name in every if name not in names]
+        return cls(game, names, labels, life, picture, train, validation, test, duplicates, dropped)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.r_[self.train, self.validation, self.test]
+
+    def score(self, features: np.ndarray) -> Scores:
+        """Weighted F1 by variable and category. `all` is the mean of the categories."""
+        test = classifiers.draw(self.life, self.test, np.random.default_rng(0))
+        guesses = classifiers.softmax_regression(
+            features, self.labels, self.life, self.train, self.validation, test
+        )
+        scores = {
+            name: float(f1_score(truth, guess, average="weighted"))
+            for name, truth, guess in zip(self.names, self.labels[test].T, guesses.T, strict=True)
+        }
+        means = {
+            f"all {category}": float(np.mean(kept))
+            for category, names in atariari.categories(self.game).items()
+            if (kept := [scores[name] for name in names if name in scores])
+        }
+        return {"all": float(np.mean([*means.values()]))} | means | scores
 
 
-def evaluate(model: learner.Model, episodes: Episodes) -> Result:
-    count = episodes.group.max() + 1
-    require(
-        episodes.attrs.get("game") == "breakout" and episodes.ram.size,
-        f"{episodes.shards[0].path.parent} does not hold Breakout with its RAM, and only "
-        "Breakout's AtariARI labels are included; give shards from collect.breakout.",
-    )
-    require(count >= 3, "two unseen games cannot be split three ways; give SHARDS with more.")
-    parts, hashes = [], []
-    for frames in episodes.batches("Encoding"):
-        parts.append(model.encode(frames))
-        hashes += [hashlib.sha256(frame).digest() for frame in frames]
-    codes, picture = measures.standardise(np.concatenate(parts)), np.array(hashes)
-
-    held, tested = max(round(0.3 * count), 2), max(round(0.2 * count), 1)
-    part = np.digitize(episodes.group, [count - held, count - min(tested, held - 1)])
-    train, validation = part == 0, part == 1
-    test = (part == 2) & ~np.isin(picture, picture[part < 2])
-    require(test.any(), "every test frame also occurs in training; give SHARDS with more games.")
-
-    every = {name: byte for labels in LABELS.values() for name, byte in labels.items()}
-    entropy = {name: stats.entropy(np.bincount(episodes.ram[:, b])) for name, b in every.items()}
-    names = [name for name in every if entropy[name] >= LEAST_ENTROPY]
-    labels = episodes.ram[:, [every[name] for name in names]]
-
-    def scores(features: np.ndarray) -> dict[str, float]:
-        guesses = classifiers.softmax_regression(features, labels, train, validation)
-        return f1(names, labels[test], guesses[test])
-
-    return Result(
-        frames=len(codes),
-        episodes=int(count),
-        duplicates=int((part == 2).sum() - test.sum()),
-        dropped=[name for name in every if name not in names],
-        units=scores(codes),
-        waves=scores(with_waves(codes, train)),
-    )
+def collecting(game: str) -> str:
+    """The command that collects play as the authors did."""
+    return f"python -m collect.atari {game} --agent random --merge --seed 1 --out shards-probe"
 
 
-def with_waves(codes: np.ndarray, train: measures.Rows) -> np.ndarray:
-    """The units, then sines and cosines of the most finely graded, to the published width.
-
-    At the protocol's rate, a linear classifier cannot tell 150 positions apart along one number.
-    The waves use no label, and each depends on a single unit.
-    """
-    low, extent = codes[train].min(0), np.ptp(codes[train], axis=0)
-    scaled = (codes - low) / np.where(extent > 0, extent, 1)
-    grades = np.array([stats.entropy(np.histogram(u, 128, (0, 1))[0]) for u in scaled[train].T])
-    room = max(WIDTH - codes.shape[1], 0) // (2 * len(CYCLES))
-    angles = 2 * np.pi * scaled[:, np.argsort(-grades, kind="stable")[:room], None] * CYCLES
-    waves = np.concatenate([np.sin(angles), np.cos(angles)], axis=1).reshape(len(codes), -1)
-    return np.hstack([codes, measures.standardise(waves)])
-
-
-def f1(names: list[str], labels: np.ndarray, guesses: np.ndarray) -> dict[str, float]:
-    """Weighted F1 by variable; `all` averages within each category, and then across them."""
-    scores = {
-        name: float(f1_score(truth, guess, average="weighted"))
-        for name, truth, guess in zip(names, labels.T, guesses.T, strict=True)
-    }
-    kept = ([scores[name] for name in category if name in scores] for category in LABELS.values())
-    return {"all": float(np.mean([np.mean(category) for category in kept if category]))} | scores
+def evaluate(
+    model: learner.Model, episodes: Episodes, task: Task, features: Sequence[str]
+) -> dict[str, Scores]:
+    """The scores with each of these sets of features."""
+    # Random play repeats itself, so each picture is encoded once.
+    _, first, which = np.unique(task.picture[task.rows], return_index=True, return_inverse=True)
+    distinct, codes = np.sort(task.rows[first]), np.zeros((len(episodes), model.units), "f4")
+    with progress("Encoding", len(distinct)) as advance:
+        for rows in np.split(distinct, range(BATCH, len(distinct), BATCH)):
+            codes[rows] = model.encode(episodes.frames(rows))
+            advance(len(rows))
+    codes[task.rows] = codes[task.rows[first]][which]
+    return {name: task.score(FEATURES[name](codes, task.train)) for name in features}

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import learner
-from analysis.atariari import classifiers
+from analysis.atariari import classifiers, linear_probes
 from analysis.inputs.episodes import Episodes
 from analysis.measures import Variables
 from analysis.swaps.trials import SwapTest
@@ -92,7 +92,8 @@ def test_sharpness_counts_a_wrong_brick_and_a_wrong_digit(breakout_shards, pytes
 
 
 def test_atariari_stands_beside_the_published_row(command, breakout_run, monkeypatch):
-    monkeypatch.setattr(classifiers, "EPOCHS", 1)
+    monkeypatch.setattr(classifiers, "EPOCHS", 10)
+    monkeypatch.setattr(linear_probes, "SHORT_LIFE", 10)
     lines = command("analysis.atariari", breakout_run).out.splitlines()
     _, units, waves, *published = next(line for line in lines if "player_x" in line).split()
     assert published == ["0.34", "0.70", "0.57", "0.81", "0.96"]

@@ -80,7 +80,8 @@ def test_cl_ica_trains_and_is_analysed_without_a_decoder(command, refusal, toy, 
         model.decode(np.zeros((1, 10)))
     probed = command("analysis.probe", tmp_path, "--frames", 100)
     assert "has no decode()" in probed.out + probed.err
-    assert "cl-ica" in command("analysis.compare", tmp_path, "--frames", 100).out
+    compare = "analysis.compare", tmp_path, "--frames", 100, "--out", tmp_path / "plot.png"
+    assert "cl-ica" in command(*compare).out
 
 
 def test_only_atari_departs_from_the_authors_plain_pixel_loss():

@@ -1,7 +1,6 @@
 """The speed of the Python interface, the pair stream and the training step."""
 
 import itertools
-import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import learner
 from collect.shards import open_folder
 from learner import devices
 from learner.autoencoder import GatedAutoencoder
-from learner.networks.dense import PaperNetwork
+from learner.networks.catalogue import initialise
 from learner.pairs import Pairs
 from learner.settings import PRESETS
 
@@ -22,7 +21,7 @@ Comparison = tuple[str, float, str, float, str]
 """What was timed and its rate, the baseline and its rate, and the target."""
 
 
-def step_rate(model: GatedAutoencoder, batches: list[np.ndarray]) -> float:
+def step_rate(model: GatedAutoencoder, batches: list[np.ndarray], seconds: float) -> float:
     """Pairs a second of forward, backward and update, on batches that are already in memory."""
     optimiser = torch.optim.Adam(model.train().parameters(), 1e-5, fused=True)
     coming = itertools.cycle(batches)
@@ -32,7 +31,7 @@ def step_rate(model: GatedAutoencoder, batches: list[np.ndarray]) -> float:
         sum(model(torch.from_numpy(next(coming)), 10.0)[0].values()).backward()
         optimiser.step()
 
-    return rate(step, len(batches[0]) // 2, 6)
+    return rate(step, len(batches[0]) // 2, seconds)
 
 
 class PlainPairs(torch.utils.data.Dataset):
@@ -50,8 +49,8 @@ class PlainPairs(torch.utils.data.Dataset):
         return file["palette"][:][np.stack([file["frames"][previous], file["frames"][current]])]
 
 
-def one_frame(shards: Path, run: Path) -> Iterator[tuple[str, float]]:
-    """The median seconds of a call."""
+def one_frame(shards: Path, run: Path, seconds: float) -> Iterator[tuple[str, float]]:
+    """The mean seconds of a call."""
     model, frame = learner.load(run, "cpu"), open_folder(shards)[0].rgb([100])
     code = model.encode(frame)
     for name, call in {
@@ -59,37 +58,43 @@ def one_frame(shards: Path, run: Path) -> Iterator[tuple[str, float]]:
         "decode": lambda: model.decode(code),
         "gates": lambda: model.gates(frame, frame),
     }.items():
-        yield name, np.median(timeit.repeat(call, number=1, repeat=500))
+        yield name, 1 / rate(call, 1, seconds / 4)
 
 
-def in_bulk(shards: Path, run: Path) -> Iterator[Comparison]:
-    folder, model = open_folder(shards), learner.load(run, "cpu")
+def in_bulk(shards: Path, runs: dict[str, Path], seconds: float) -> Iterator[Comparison]:
+    """`runs` holds a run of the `gated` and of the `scene` preset."""
+    folder = open_folder(shards)
+    models = {preset: learner.load(run, "cpu") for preset, run in runs.items()}
     pairs, settings = Pairs(folder, [], seed=0), PRESETS["paper"]("atari")
-    module = GatedAutoencoder(PaperNetwork.start(pairs, settings), settings)
-    paper, named = learner.Model(module, model.run, model.device), "The paper's network"
+    module, scene = GatedAutoencoder(initialise(pairs, settings), settings), models["scene"]
+    paper, named = learner.Model(module, scene.run, scene.device), "The paper's network"
     frames = np.concatenate([shard.rgb(np.arange(0, shard.length, 4)) for shard in folder[:4]])
 
     def rates(model: learner.Model, frames: np.ndarray) -> tuple[float, ...]:
         codes, count = model.encode(frames), len(frames)
         return (
-            rate(lambda: model.encode(frames), count),
-            rate(lambda: model.decode(codes), count),
-            rate(lambda: model.gates(frames, frames), count),
+            rate(lambda: model.encode(frames), count, seconds),
+            rate(lambda: model.decode(codes), count, seconds),
+            rate(lambda: model.gates(frames, frames), count, seconds),
         )
 
-    ours, theirs = rates(model, frames), rates(paper, frames[:8])
-    yield "`encode`, frames", ours[0], named, theirs[0], "10,000 a second"
-    yield "`decode`, frames", ours[1], named, theirs[1], ""
-    yield "`gates`, pairs", ours[2], named, theirs[2], ""
+    theirs = rates(paper, frames[:8])
+    for preset, model in models.items():
+        ours = rates(model, frames)
+        yield f"`encode`, {preset}, frames", ours[0], named, theirs[0], "10,000 a second"
+        yield f"`decode`, {preset}, frames", ours[1], named, theirs[1], ""
+        yield f"`gates`, {preset}, pairs", ours[2], named, theirs[2], ""
 
     with devices.training_on(torch.device("cpu")):
         stream = pairs.batches(64, pairs.size)
         batches = list(itertools.islice(stream, 8))
-        streamed = rate(lambda: next(stream), 64, 8)
+        streamed = rate(lambda: next(stream), 64, 2 * seconds)
         stream.close()
-        plain = iter(torch.utils.data.DataLoader(PlainPairs([s.path for s in folder]), 64, True))
-        loaded, default = rate(lambda: next(plain), 64), step_rate(model.module, batches)
-        slow = step_rate(module, [batches[0][np.r_[:4, 64:68]]])
+        loader = torch.utils.data.DataLoader(PlainPairs([s.path for s in folder]), 64, True)
+        plain = itertools.chain.from_iterable(itertools.repeat(loader))
+        loaded = rate(lambda: next(plain), 64, seconds)
+        stepped = step_rate(scene.module, batches, seconds)
+        slow = step_rate(module, [batches[0][np.r_[:4, 64:68]]], seconds)
     yield "Pair stream, pairs", streamed, "h5py under a `DataLoader`", loaded, "10"
-    yield "The same", streamed, "The training step", default, "3"
-    yield "Training step, pairs", default, f"{named}, eager float32, batch 4", slow, "500"
+    yield "The same", streamed, "The scene's training step", stepped, "3"
+    yield "Training step, scene, pairs", stepped, f"{named}, eager float32, batch 4", slow, "500"

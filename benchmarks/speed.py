@@ -1,151 +1,325 @@
-"""Time every command and the Python interface: `python benchmarks/speed.py`."""
+"""Time every command and the Python interface, into docs/speed.md: `python benchmarks/speed.py`."""
 
 import importlib.util
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import av
 import collecting
-import h5py
 import interface
-import numpy as np
+import specimens
 from interface import Comparison
-from page import fill, table
-from timing import Cost, timed
+from page import table
+from specimens import SEED
+from timing import Cost, one_core_busy, timed
 
-from collect import balls, cli
+from collect import cli
 from collect.console import stderr
-from collect.errors import require
 from collect.shards import open_folder
 
-FEW = 12  # games, or episodes, in the small cases
-BASELINE_SECONDS = 10
+PAGE = Path(__file__).resolve().parents[1] / "docs/speed.md"
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+FIT = "import learner, sys; learner.fit(sys.argv[1], out=sys.argv[-1], {})"
+STUDY = """import sys
+from analysis.findings import examine
+from analysis.study import Study
+class Pixels:
+    def encode(self, frames):
+        return frames[:, ::12, ::12].mean(axis=-1).reshape(len(frames), -1)
+examine(Study.of(Pixels(), sys.argv[1], int(sys.argv[2])))"""
+
+
+class Bench:
+    """The inputs, each made when it is first needed, and the rows of the table being timed."""
+
+    def __init__(self, work: Path, tiny: bool) -> None:
+        self.work, self.tiny, self.seconds = work, tiny, 0.1 if tiny else 4
+        self.rows: dict[str, list[str]] = {}
+        self.costs: dict[Path, Cost] = {}  # of the inputs that were made just now
+        self.game_counts = self.sizes(12, 500, tiny=9)
+        self.frames = 100 if tiny else 6000
+
+    def sizes(self, small: int, large: int, tiny: int = 3) -> list[int]:
+        return [tiny] if self.tiny else [small, large]
+
+    def fresh(self, name: str = "scratch") -> Path:
+        path = self.work / f"new-{name}"
+        shutil.rmtree(path, ignore_errors=True)
+        return path
+
+    def made(self, name: str, make: Callable[..., object], *arguments: object) -> Path:
+        """An input, which `make(path, *arguments)` writes unless the work folder has it."""
+        if not (self.work / name).exists():
+            make(new := self.fresh(name), *arguments)
+            new.rename(self.work / name)
+        return self.work / name
+
+    def output(self, name: str, *command: object) -> Path:
+        def make(path: Path) -> None:
+            self.costs[self.work / name] = timed(*command, "--out", path)
+
+        return self.made(name, make)
+
+    def games(self, count: int) -> Path:
+        return self.output(f"games{count}", *self.collect("breakout", count))
+
+    def collect(self, source: str, episodes: int, *options: object) -> list:
+        short = ["--epsilon=0.5"] * (self.tiny and source == "breakout")
+        return [f"collect.{source}", *options, *short, f"--episodes={episodes}", f"--seed={SEED}"]
+
+    def train(self, shards: Path, preset: str) -> list:
+        return ["learner.train", shards, f"--preset={preset}", *["--steps=10"] * self.tiny]
+
+    def run(self, shards: Path, preset: str) -> Path:
+        return self.output(f"{shards.name}-{preset}", *self.train(shards, preset))
+
+    def training(self, shards: Path, preset: str) -> Cost:
+        """It trains again if the work folder's run is an earlier one, and keeps the new one."""
+        run = self.work / f"{shards.name}-{preset}"
+        if run not in self.costs:
+            shutil.rmtree(run, ignore_errors=True)
+        return self.costs[self.run(shards, preset)]
+
+    def add(self, row: str, size: str, cost: Cost) -> None:
+        self.rows.setdefault(row, []).append(f"{size}: {cost}")
+
+    def time(self, row: str, size: str, *command: object, **how: Any) -> None:
+        """Adds to the row of this name: first the small case, then the large."""
+        self.add(row, size, timed(*command, **how))
+
+    def write(self, row: str, size: str, *command: object, **how: Any) -> None:
+        self.time(row, size, *command, "--out", self.fresh(), **how)
+
+    def table(self) -> str:
+        rows, self.rows = self.rows, {}
+        return table(["", "Small", "Large"], ([name, *row, ""][:3] for name, row in rows.items()))
+
+
+def atari(bench: Bench) -> str:
+    compared = []
+
+    def steps(row: str, count: int, out: Path, *command: object, **how: Any) -> float:
+        bench.add(row, f"{count} games", cost := timed(*command, "--out", out, **how))
+        return sum(shard.length for shard in open_folder(out)) / cost.seconds
+
+    for count, target in zip(bench.game_counts, ["", "0.9"], strict=False):
+        bare = collecting.BareEmulators(bench.fresh())
+        command = bench.collect("breakout", count)
+        ours = steps("`collect.breakout`", count, bare.folder, *command, rival=bare.turn)
+        bare.turn()
+        bench.made(f"games{count}", bare.folder.rename)
+        compared.append((f"{count} games, steps", ours, "Bare emulators", bare.rate, target))
+    if importlib.util.find_spec("envpool"):
+        pool = collecting.envpool_rate(2.5 * bench.seconds)
+        compared.append(("The same", ours, "EnvPool", pool, "1"))
+    else:
+        stderr.print("EnvPool is left out; `pip install envpool` adds it.")
+
+    # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
+    usual = collecting.usual_loop("pong", bench.work, 2.5 * bench.seconds)
+    count = 1 if bench.tiny else 80
+    command = bench.collect(
+        "atari", count, "pong", "--epsilon=0", "--agent", bench.work / "cnn.zip"
+    )
+    ours = steps("`collect.atari pong` with a CNN", count, bench.fresh(), *command)
+    compared.append(("Pong with an untrained CNN, steps", ours, "The usual loop", usual, "2.5"))
+    count = 100 if bench.tiny else 20_000
+    agent = ["collect.train_agent", "breakout", f"--steps={count}", "--trials=1"]
+    bench.write("`collect.train_agent`", f"{count:,} steps", *agent)
+    return f"{bench.table()}\n\n{beside_baselines(compared)}"
+
+
+def sources(bench: Bench) -> str:
+    for words, large in {
+        "balls": 500,
+        "faces": 1500,
+        "shapes": 1000,
+        "shapes --world room": 1000,
+        "gym Pendulum-v1": 200,
+    }.items():
+        source, *options = words.split()
+        for count in bench.sizes(12, large):
+            command = bench.collect(source, count, *options)
+            bench.write(f"`collect.{words}`", f"{count:,} episodes", *command)
+    for count in bench.sizes(12, 500):
+        size = f"{count * specimens.EPISODE:,} frames"
+        file = bench.made(f"arrays{count}.npz", specimens.arrays, count)
+        bench.write("`collect.arrays`", size, "collect.arrays", file)
+        env = {
+            "MINARI_DATASETS_PATH": str(
+                bench.made(f"minari{count}", specimens.minari_folder, count)
+            )
+        }
+        bench.write("`collect.minari`", size, "collect.minari", specimens.DATA_SET, env=env)
+    return bench.table()
+
+
+def folders(bench: Bench) -> str:
+    for count in bench.game_counts:
+        bench.time("`collect.info`", f"{count} games", "collect.info", bench.games(count))
+    for count in bench.sizes(50, 5000):
+        shards = bench.made(f"small{count}", specimens.small_shards, count)
+        bench.time(
+            "`collect.info`, shards of 10 frames", f"{count:,} shards", "collect.info", shards
+        )
+    return bench.table()
+
+
+def training(bench: Bench) -> str:
+    for preset in ["gated", "scene"]:
+        for count in bench.game_counts:
+            cost = bench.training(bench.games(count), preset)
+            bench.add(f"`learner.train --preset {preset}`", f"{count} games", cost)
+    return bench.table()
+
+
+def busy(bench: Bench) -> str:
+    rows, games = [], bench.games(bench.game_counts[-1])
+    for preset in ["gated", "scene"]:
+        idle = bench.training(games, preset)
+        with one_core_busy():
+            beside = timed(*bench.train(games, preset), "--out", bench.fresh())
+        rows.append([f"`{preset}`", str(idle), str(beside), f"{beside.seconds / idle.seconds:.2f}"])
+    return table(["Preset", "Idle", "Beside a busy core", "Ratio"], rows)
+
+
+def faces(bench: Bench) -> str:
+    for count in bench.sizes(100, 1500, tiny=6):
+        command = bench.train(
+            bench.output(f"faces{count}", *bench.collect("faces", count)), "gated"
+        )
+        bench.write("`learner.train`, one thread", f"{count:,} faces", *command, env=ONE_THREAD)
+    return bench.table()
+
+
+def copies(bench: Bench) -> str:
+    count = bench.game_counts[-1]
+    specimens.ten_copies(shards := bench.fresh("copies"), bench.games(count))
+    for preset in ["gated", "scene"]:
+        row = f"`learner.train --preset {preset}`"
+        bench.add(row, f"{count} games", bench.training(bench.games(count), preset))
+        bench.write(row, f"{10 * count:,} games", *bench.train(shards, preset))
+    shutil.rmtree(shards)
+    return bench.table()
+
+
+def analysis(bench: Bench) -> str:
+    frames = f"--frames={bench.frames}"
+    for count in bench.game_counts:
+        size, run = f"{count} games", bench.run(bench.games(count), "gated")
+        for preset in ["gated", "scene"]:
+            each = bench.run(bench.games(count), preset)
+            bench.time(f"`analysis.probe`, {preset}", size, "analysis.probe", each, frames)
+        bench.time("`analysis.report`", size, "analysis.report", run, frames)
+        bench.time("`analysis.export`", size, "analysis.export", run)
+        plot = f"--out={run / 'compare.png'}"
+        bench.time("`analysis.compare`", size, "analysis.compare", run, frames, plot)
+        row = "`examine(Study.of(model, shards))`, 252 units"
+        bench.time(row, size, "-c", STUDY, bench.games(count), bench.frames)
+    return bench.table()
+
+
+def atariari(bench: Bench) -> str:
+    for count in bench.game_counts:
+        run = bench.run(bench.games(count), "gated")
+        bench.time("`analysis.atariari`", f"{count} games", "analysis.atariari", run)
+    return bench.table()
+
+
+def video(bench: Bench) -> str:
+    for count in bench.sizes(600, 10_000, tiny=200):
+        size, clip = f"{count:,} frames", bench.made(f"film{count}.mp4", specimens.film, count)
+        bench.write("`collect.video`", size, "collect.video", clip)
+        shards = bench.made(f"film{count}", (bench.work / "new-scratch").rename)
+        bench.add("`learner.train --preset scene`", size, bench.training(shards, "scene"))
+        apply = ["analysis.apply", bench.run(shards, "scene"), clip]
+        bench.time("`analysis.apply`", size, *apply)
+        bench.time("`analysis.apply --overlay`", size, *apply, "--overlay")
+    return bench.table()
+
+
+def experiment(bench: Bench) -> str:
+    _, *options = bench.train(bench.games(bench.game_counts[0]), "gated")
+    for seeds in bench.sizes(1, 4, tiny=1):
+        command = ["analysis.experiment", *options, f"--frames={bench.frames}", "--seed"]
+        command += [*range(seeds), "--out", bench.fresh()]
+        for row in ["`analysis.experiment`", "The same again, which only scores"]:
+            bench.time(row, f"{seeds} run{'s' * (seeds > 1)}", *command)
+    return bench.table()
+
+
+def fit(bench: Bench) -> str:
+    steps = "steps=10" * bench.tiny
+    for count in bench.game_counts:
+        bench.write("`learner.fit`", f"{count} games", "-c", FIT.format(steps), bench.games(count))
+    return bench.table()
+
+
+def calls(bench: Bench) -> str:
+    games = bench.games(bench.game_counts[-1])
+    runs = {preset: bench.run(games, preset) for preset in ["gated", "scene"]}
+    lines = [beside_baselines(interface.in_bulk(games, runs, bench.seconds))]
+    for preset, run in runs.items():
+        single = interface.one_frame(games, run, bench.seconds)
+        times = ", ".join(f"`{name}` {1000 * seconds:.1f} ms" for name, seconds in single)
+        lines.append(f"On a single frame, {preset}: {times}.")
+    return "\n\n".join(lines)
+
+
+def startup(bench: Bench) -> str:
+    modules = ["collect.breakout", "learner.train", "analysis.probe", "analysis.experiment"]
+    costs = {f"`{module} --help`": timed(module, "--help") for module in modules}
+    costs["A mistyped option"] = timed("learner.train", "shards", "--stpes", 1, status=1)
+    return table(["", "Seconds"], ([row, f"{cost.seconds:.2f}"] for row, cost in costs.items()))
+
+
+def beside_baselines(compared: Iterable[Comparison]) -> str:
+    def figure(value: float) -> str:
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    rows = [
+        [what, figure(ours), f"{rival}: {figure(theirs)}", figure(ours / theirs), target]
+        for what, ours, rival, theirs, target in compared
+    ]
+    return table(["", "A second", "Baseline", "Ratio", "Target"], rows)
+
+
+IN_ORDER = [atari, sources, folders, training, busy, faces, copies, fit]
+IN_ORDER += [analysis, atariari, video, experiment, calls, startup]
+PARTS = {part.__name__: part for part in IN_ORDER}
 
 
 @dataclass
 class Options:
-    """Time everything beside its baseline, with peak memory. Run it on an idle machine."""
+    """Time everything, small and large, with peak memory. Run it on an idle machine."""
 
-    games: int = 500
-    """In the large case. Ten copies of them are written too, which takes 15 MB a game."""
-
-
-class Bench:
-    def __init__(self, work: Path, games: int) -> None:
-        self.work, self.games = work, games
-        self.shards, self.run = work / f"games{games}", work / f"run{games}"
-        self.costs: dict[str, list[Cost]] = {}
-
-    def time(self, name: str, *command: object, **how: Any) -> Cost:
-        """Adds to the table's row of this name: first the small case, then the large."""
-        self.costs.setdefault(name, []).append(timed(*command, **how))
-        return self.costs[name][-1]
-
-    def steps(self, name: str, out: Path, *command: object, **how: Any) -> float:
-        """The steps a second of a command that collects games."""
-        cost = self.time(name, *command, "--out", out, **how)
-        return sum(shard.length for shard in open_folder(out)) / cost.seconds
-
-    def collecting(self) -> Iterator[Comparison]:
-        for games, target in (FEW, ""), (self.games, "0.9"):
-            bare = collecting.BareEmulators(self.work / f"games{games}")
-            command = ["collect.breakout", "--episodes", games]
-            ours = self.steps("`collect.breakout`", bare.folder, *command, rival=bare.turn)
-            bare.turn()
-            yield f"Collecting {games} games, steps", ours, "Bare emulators", bare.rate, target
-        if importlib.util.find_spec("envpool"):
-            yield "The same", ours, "EnvPool", collecting.envpool_rate(BASELINE_SECONDS), "1"
-        else:
-            stderr.print("EnvPool is left out; `pip install envpool` adds it.")
-
-        # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
-        usual = collecting.usual_loop("pong", self.work, BASELINE_SECONDS)
-        command = ["collect.atari", "pong", "--episodes=80", "--epsilon=0"]
-        name = "`collect.atari pong`, 80 games of a CNN"
-        ours = self.steps(name, self.work / "cnn", *command, "--agent", self.work / "cnn.zip")
-        yield "Collecting Pong with an untrained CNN, steps", ours, "The usual loop", usual, "2.5"
-
-    def commands(self, games: int) -> None:
-        shards, run = self.work / f"games{games}", self.work / f"run{games}"
-        self.time("`collect.info`", "collect.info", shards)
-        self.train("`learner.train`", shards, run)
-        for command in ["probe", "report", "export"]:
-            self.time(f"`analysis.{command}`", f"analysis.{command}", run)
-        self.time("`analysis.compare`", "analysis.compare", run, "--out", run / "compare.png")
-        for source in ["balls", "faces"]:
-            made = ["--episodes", games, "--out", self.work / f"{source}{games}"]
-            self.time(f"`collect.{source}`", f"collect.{source}", *made)
-        clip = film(self.work / f"{games}.mp4", 20 * games)
-        name = "`collect.video`, 20 frames of 256x256 for each game"
-        self.time(name, "collect.video", clip, "--out", clip.with_suffix(""))
-
-    def train(self, name: str, shards: Path, run: Path) -> None:
-        self.time(
-            f"{name}, to its first step", "learner.train", shards, "--steps=1", f"--out={run}-1"
-        )
-        self.time(name, "learner.train", shards, "--out", run)
-
-    def others(self) -> None:
-        self.train("`learner.train` on ten copies", enlarge(self.shards, 10), self.work / "ten")
-        self.time(f"`analysis.atariari`, {FEW} games", "analysis.atariari", self.work / f"run{FEW}")
-        agent = ["breakout", "--steps=20000", "--trials=1", "--out", self.work / "agent"]
-        self.time("`collect.train_agent`, 20,000 steps", "collect.train_agent", *agent)
-        for module in ["collect.breakout", "learner.train", "analysis.probe"]:
-            self.time(f"`{module} --help`", module, "--help")
-        self.time("A mistyped option", "learner.train", "shards", "--stpes", 1, status=1)
+    only: tuple[Literal[tuple(PARTS)], ...] = ()
+    """The parts to time. The other tables of docs/speed.md stay as they are."""
+    work: Path | None = None
+    """A folder that keeps the games, runs and other inputs for next time. By default none does."""
+    tiny: bool = False
+    """Only check that the parts work, on tiny inputs, and leave the page as it is."""
 
 
-def film(path: Path, frames: int) -> Path:
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"preset": "veryfast"}, width=256, height=256)
-        for centres in balls.simulate(np.random.default_rng(0), 2, frames, subset=False):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(balls.draw(centres))))
-        container.mux(stream.encode())
-    return path
-
-
-def enlarge(shards: Path, copies: int) -> Path:
-    """Copies of the games, under new episode ids."""
-    out = shards.with_name("copies")
-    out.mkdir()
-    for number, shard in enumerate(open_folder(shards) * copies):
-        with h5py.File(shutil.copy(shard.path, out / f"{number}.h5"), "r+") as file:
-            file["episode"][:] = number
-    return out
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+def fill(name: str, text: str) -> None:
+    """Put a part's tables in their marked place."""
+    before, mark, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
+    PAGE.write_text(f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
 
 
 def main(options: Options) -> None:
-    require(options.games > FEW, f"--games must be above {FEW}.")
-    with tempfile.TemporaryDirectory() as name:
-        bench = Bench(Path(name), options.games)
-        compared = list(bench.collecting())
-        for games in FEW, options.games:
-            bench.commands(games)
-        bench.others()
-        cells = {
-            name: ["", *(f"{cost.seconds:.1f} s, {cost.gigabytes:.1f} GB" for cost in costs)][-2:]
-            for name, costs in bench.costs.items()
-        }
-        head = ["Command", f"{FEW} games", f"{options.games} games, or the size named"]
-        fill("commands", table(head, ([name, *row] for name, row in cells.items())))
-
-        compared += interface.in_bulk(bench.shards, bench.run)
-        rows = [
-            [what, figure(ours), f"{rival}: {figure(theirs)}", figure(ours / theirs), target]
-            for what, ours, rival, theirs, target in compared
-        ]
-        calls = interface.one_frame(bench.shards, bench.run)
-        single = ", ".join(f"`{name}` {1000 * seconds:.1f} ms" for name, seconds in calls)
-        rates = table(["", "A second", "Baseline", "Ratio", "Target"], rows)
-        fill("rates", f"{rates}\n\nOn a single frame: {single}.")
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (options.work or Path(temporary)).resolve() / ("tiny" * options.tiny)
+        work.mkdir(parents=True, exist_ok=True)
+        bench = Bench(work, options.tiny)
+        for name in options.only or PARTS:
+            text = PARTS[name](bench)
+            print(text, end="\n\n", flush=True)
+            if not options.tiny:
+                fill(name, text)
 
 
 if __name__ == "__main__":

@@ -30,14 +30,19 @@ def fit(
     """
     chosen = Choices(**choices)
     chosen.check()
-    folder = train(Path(shards), chosen, Path(out) if out else None, device)
+    folder = train(Path(shards), chosen, Path(out) if out else None, device, workers=1)
     assert folder, "under torchrun, use the command"
     return load(folder, device)
 
 
-def train(source: Path, choices: Choices, out: Path | None, device_name: str) -> Path | None:
-    """Train, or resume. Returns the run's folder, on rank 0."""
-    shards = open_folder(source, joblib.cpu_count())
+def train(
+    source: Path, choices: Choices, out: Path | None, device_name: str, workers: int | None = None
+) -> Path | None:
+    """Train, or resume. Returns the run's folder, on rank 0.
+
+    `workers` processes open the shards. Each would run a user's script again, so Python uses one.
+    """
+    shards = open_folder(source, workers or joblib.cpu_count())
     device = devices.find_device(device_name)
     pairs = Pairs(shards, hold_out(shards), choices.seed)
     preset, reason = choices.preset, ""

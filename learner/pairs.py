@@ -49,6 +49,13 @@ class Pairs:
         trained = {episode for shard in self.shards for episode in shard.episodes} - self.held_out
         return Pairs(self._all_shards, trained, seed=0)
 
+    def of(self, shard: Shard) -> NDArray:
+        """A shard's pairs of rows, less the held-out ones."""
+        pairs = shard.array("pairs").astype(np.int64)
+        if self.held_out.isdisjoint(shard.episodes):
+            return pairs
+        return pairs[~np.isin(shard.array("episode")[pairs[:, 0]], list(self.held_out))]
+
     def size_within(self, side: int) -> Size:
         scale = min(1, side / max(self.size))
         return max(1, round(scale * self.size[0])), max(1, round(scale * self.size[1]))
@@ -73,7 +80,7 @@ class Pairs:
                 clips += [episode] * (len(rows) // 2)
             if len(clips) >= count:
                 break
-        self._require_pairs(clips)
+        self.require_pairs(clips)
         frames = np.empty((2 * len(clips), *size, 3), np.uint8)
 
         def read(what: tuple[int, Shard, NDArray]) -> None:
@@ -118,12 +125,10 @@ class Pairs:
         lengths = np.array([shard.length for shard in shards], float)
         pool: list = []
         while len(pool) < count:
-            self._require_pairs(lengths.any())
+            self.require_pairs(lengths.any())
             index = random.choice(len(shards), p=lengths / lengths.sum())
             shard = shards[index]
-            pairs = shard.array("pairs")
-            if not self.held_out.isdisjoint(shard.episodes):
-                pairs = pairs[~np.isin(shard.array("episode")[pairs[:, 0]], list(self.held_out))]
+            pairs = self.of(shard)
             if len(pairs) == 0:
                 lengths[index] = 0
                 continue
@@ -136,7 +141,7 @@ class Pairs:
             pool += [(frames, pair, palette) for pair in within.reshape(-1, 2)]
         return [pool[index] for index in random.permutation(len(pool))]
 
-    def _require_pairs(self, found: object) -> None:
+    def require_pairs(self, found: object) -> None:
         require(
             found, f"{self.folder} has no pairs of frames to train on; collect longer episodes."
         )

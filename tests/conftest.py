@@ -65,4 +65,12 @@ def breakout_shards(made_once):
 
 @pytest.fixture(scope="session")
 def breakout_run(made_once, breakout_shards):
-    return made_once("breakout-run", "learner.train", breakout_shards, "--steps", 30)
+    """Of the tracker."""
+    options = ["--preset", "scene", "--steps", 30]
+    return made_once("breakout-run", "learner.train", breakout_shards, *options)
+
+
+@pytest.fixture(scope="session")
+def gated_run(made_once, breakout_shards):
+    """With default settings."""
+    return made_once("gated-run", "learner.train", breakout_shards)

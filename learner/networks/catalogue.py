@@ -5,12 +5,15 @@ from learner.networks.base import Network
 from learner.networks.bodies.network import BodyNetwork
 from learner.networks.bodies.stages import Gating
 from learner.networks.dense import ConvNetwork, PaperNetwork
+from learner.networks.gated.network import GatedNetwork
+from learner.networks.gated.stages import stages
 from learner.networks.scene.network import SceneNetwork
 from learner.pairs import Pairs
 from learner.settings import Settings
 from learner.stages import Job, Prediction, Stage
 
 NETWORKS: dict[str, type[Network]] = {
+    "gated": GatedNetwork,
     "scene": SceneNetwork,
     "bodies": BodyNetwork,
     "aligned": AlignedNetwork,
@@ -33,6 +36,8 @@ def initialise(pairs: Pairs, settings: Settings) -> Network:
 
 
 def stages_of(job: Job) -> list[Stage]:
+    if isinstance(job.model.network, GatedNetwork):
+        return stages(job)
     if isinstance(job.model.network, BodyNetwork):
         return [Gating(job)]
     return [Prediction(job)]

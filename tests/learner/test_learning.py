@@ -78,7 +78,7 @@ def test_a_sprite_gains_nothing_by_sitting_on_another(breakout_run, breakout_sha
 def test_auto_heads_open_as_many_gates_as_coordinates_changed(command, tmp_path):
     command("collect.balls", "--subset", "--episodes", 20, "--workers", 1, "--out", tmp_path / "s")
     command(
-        "learner.train", tmp_path / "s", "--heads", "auto", "--steps", 40, "--out", tmp_path / "r"
+        "learner.train", tmp_path / "s", "--preset=scene", "--steps=40", "--out", tmp_path / "r"
     )
     model = learner.load(tmp_path / "r")
     shard, _ = model.run.unseen()[0]

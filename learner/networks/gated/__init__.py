@@ -1,0 +1,1 @@
+"""The general network, whose variables the gate finds. docs/model.md walks through it."""

@@ -1,0 +1,184 @@
+"""From sharpened units to parts.
+
+Sharpening gives units that seldom change, but many for each variable: one for each step of the
+lives, or each stretch of the paddle's way. Units that draw on the same pixels are merged, and the
+variable is then read from those pixels alone, since a unit can add any slower variable to itself at
+no price in change.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from learner.networks.gated.curves import rarity, trace, unexplained
+from learner.networks.gated.fits import principal_axes
+from learner.networks.gated.parts import INPUTS, Mask, Switch, Traced
+
+OVERLAP = 0.15  # share of a unit's pixels that another must draw on; blurred neighbours reach 0.1
+TOUCHING = 0.002  # the same, for stretches of one way, which must also open together
+TOGETHER = 0.03  # share of each one's openings
+FASTEST = 0.75  # pace, where 1 is noise; a faster part is something that passes by
+SLOW = 0.05  # pace; a faster part with two values may be a stretch of a paddle's way
+LEAK = 0.05  # share of a fast part that other fast ones may draw; more makes it a piece of a plane
+MOST_TRIALS = 80  # of joining groups, which bounds the time on a busy screen
+FIT = 0.85  # share of its pixels' variance that a variable must explain
+TWO_VALUED = 0.8  # the same for two values, in most of its pixels, which makes it a switch
+EXAMPLES = 3000  # pairs that a variable is traced and taught on
+MOST_CURVES = 64
+
+
+class Search:
+    """The parts among sharpened units, given their changes and what each adds to the values."""
+
+    def __init__(self, values: Tensor, pairs: Tensor, changes: Tensor, pictures: Tensor) -> None:
+        self.values, self.pairs, self.energy = values, pairs, changes.square()
+        drawn = pictures.square() * self.energy.mean(dim=0)
+        self.share = drawn / (drawn.sum(dim=1, keepdim=True) + 1e-12)
+        """(values, units): each unit's share of a value's change."""
+        self.usual_pairs = pairs[torch.randint(len(pairs), (4096,))]
+        previous, current = values[self.usual_pairs.T]
+        self.usual = previous.float()
+        self.variance = self.usual.var(dim=0)
+        self.moved = (current - self.usual).square().mean(dim=0) / 2
+        self.overlap = (self.share * self.variance[:, None]).T @ self.share
+
+    def run(self, held: Mask, gated: bool) -> tuple[list[Traced], list[Switch]]:
+        """`held` are the values that the units can draw at all. Busy curves come first."""
+        groups = self._merged()
+        shares = torch.stack([self.share[:, group].sum(dim=1) for group in groups], dim=1)
+        largest, owner = shares.max(dim=1)
+        self.owner = torch.tensor([group[0] for group in groups])[owner]
+        self.owner[~held | (largest < 0.2)] = -1
+        """For each value, a unit of the group that has the largest share of it."""
+        groups = [group for group in groups if self._own(group).sum() >= 3]
+        # A stretch of a paddle's way can look like a switch, but not like a slow one.
+        settled = [self._pace(self._own(g)) < SLOW and self._switch(g) for g in groups]
+        groups = [group for group, switch in zip(groups, settled, strict=True) if not switch]
+        found = self._chains(groups, self._links(groups, gated))
+        curves = [each for each in found if isinstance(each, Traced)]
+        switches = [each for each in [*settled, *found] if isinstance(each, Switch)]
+        curves = sorted(curves, key=lambda each: -self.variance[each.own].sum())[:MOST_CURVES]
+        curves.sort(key=lambda each: -self._pace(each.own))
+        return curves, sorted(switches, key=lambda each: int(each.own.int().argmax()))
+
+    def _own(self, group: list[int]) -> Mask:
+        return torch.isin(self.owner, torch.tensor(group))
+
+    def _pace(self, own: Mask) -> float:
+        return float(self.moved[own].sum() / self.variance[own].sum()) if own.any() else 1.0
+
+    def _merged(self) -> list[list[int]]:
+        """Merge the two groups that overlap most, again and again."""
+        overlap, groups = self.overlap.clone(), [[unit] for unit in range(len(self.overlap))]
+        while True:
+            shares = _of_smaller(overlap)
+            kept, lost = divmod(int(shares.argmax()), len(shares))
+            if shares[kept, lost] < OVERLAP:
+                return [group for group in groups if group]
+            overlap[kept] += overlap[lost]
+            overlap[:, kept] += overlap[:, lost]
+            overlap[lost], overlap[:, lost] = 0, 0
+            groups[kept], groups[lost] = groups[kept] + groups[lost], []
+
+    def _links(self, groups: list[list[int]], gated: bool) -> Tensor:
+        """Groups may be stretches of one way: as a thing leaves one, it enters the next."""
+        members = torch.zeros(len(self.overlap), len(groups))
+        for index, group in enumerate(groups):
+            members[group, index] = 1
+        links = _of_smaller(members.T @ self.overlap @ members)
+        links *= links > TOUCHING
+        if gated:
+            energy = self.energy @ members
+            opened = (energy > 0.1 * energy.square().sum(dim=0) / energy.sum(dim=0)).float()
+            both = opened.T @ opened
+            both /= torch.maximum(both.diag(), both.diag()[:, None]).clamp(min=1)
+            links *= both * (both > TOGETHER)
+        return links
+
+    def _chains(self, groups: list[list[int]], links: Tensor) -> list[Traced | Switch | None]:
+        """Join linked groups, the strongest link first, wherever they then trace one curve."""
+        chain: dict[int, tuple[int, ...]] = {index: (index,) for index in range(len(groups))}
+        traced: dict[tuple[int, ...], Traced | None] = {}
+        strength, order = links.triu().flatten().sort(descending=True)
+        for link in order[strength > 0].tolist():
+            one, other = (chain[index] for index in divmod(link, len(groups)))
+            both = tuple(sorted(one + other))
+            if one != other and both not in traced and len(traced) < MOST_TRIALS:
+                traced[both] = self._trace([groups[index] for index in both])
+                chain |= dict.fromkeys(both if traced[both] else [], both)
+        found: list[Traced | Switch | None] = []
+        fast = [unit for group in groups if self._pace(self._own(group)) > SLOW for unit in group]
+        for members in sorted(set(chain.values())):
+            group = groups[members[0]]
+            units = [unit for index in members for unit in groups[index]]
+            others = [unit for unit in fast if unit not in units]
+            leak = self.overlap[units][:, others].sum() / self.overlap[units].sum()
+            if self._pace(self._own(units)) > SLOW and leak > LEAK:
+                continue
+            if len(members) > 1:
+                found.append(traced[members])
+            elif self._pace(self._own(group)) < FASTEST:
+                found.append(self._switch(group) or self._trace([group]))
+        return [self._evened(each) if isinstance(each, Traced) else each for each in found]
+
+    def _switch(self, group: list[int]) -> Switch | None:
+        own = self._own(group)
+        rows = self.usual[:, own]
+        mean = rows.mean(dim=0)
+        along = (rows - mean) @ principal_axes(rows - mean, 1, 0)[0][:, 0]
+        high = along > (along.min() + along.max()) / 2
+        off, on = sorted([rows[high].mean(dim=0), rows[~high].mean(dim=0)], key=torch.sum)
+        variance = self.variance[own]
+        follows = high.float().var() * (on - off).square() > TWO_VALUED * variance
+        if variance[follows].sum() < 0.75 * variance.sum():
+            return None
+        own, off, on = own.clone().masked_scatter_(own, follows), off[follows], on[follows]
+        # Steep, so that a ball that passes over a missing brick leaves it at 0.
+        weights = 3 * (on - off) / (on - off).square().sum()
+        return Switch(own, weights, 0.5 - float(weights @ (on + off)) / 2)
+
+    def _trace(self, stretches: list[list[int]]) -> Traced | None:
+        group = [unit for stretch in stretches for unit in stretch]
+        own, energy = self._own(group), self.energy[:, group].sum(dim=1)
+        energy = energy / (energy.sum() + 1e-12)
+        changing = self.pairs[torch.multinomial(energy + 1e-12, EXAMPLES // 2, True)]
+        pairs = torch.cat([self.usual_pairs[: EXAMPLES // 2], changing])
+        rows = self.values.index_select(0, pairs.flatten())[:, own].float()
+        mean = rows.mean(dim=0)
+        rows -= mean
+        axes, strength = principal_axes(rows, INPUTS, weakest=0.03)
+        axes = axes / strength.norm()
+        curve = trace(rows @ axes, torch.arange(len(rows)).view(-1, 2))
+
+        # Judged on what lasts from one frame to the next, which noise does not.
+        left, whole = (_lasting(each[:EXAMPLES]) for each in (unexplained(curve, rows), rows))
+        masks = [self._own(each)[own] for each in [group, *stretches]]
+        fits = [1 - left[mask].sum() / whole[mask].sum().clamp(min=1e-9) for mask in masks]
+        if fits[0] < FIT or min(fits) < FIT / 2 or self._pace(own) > FASTEST:
+            return None
+        return Traced(own, mean, axes, energy, rows @ axes, curve)
+
+    def _evened(self, part: Traced) -> Traced:
+        """Traced again, with rare values as well represented as those at which a player waits."""
+        columns, pieces = part.own.nonzero()[:, 0], self.values.split(4096)
+        inputs = torch.cat(
+            [(some.index_select(1, columns) - part.mean) @ part.axes for some in pieces]
+        )
+        chance = rarity(inputs)[self.pairs[:, 1]] + part.changing / 2
+        inputs = inputs[self.pairs[torch.multinomial(chance, EXAMPLES, True)].flatten()]
+        return replace(
+            part, inputs=inputs, curve=trace(inputs, torch.arange(len(inputs)).view(-1, 2))
+        )
+
+
+def _lasting(rows: Tensor) -> Tensor:
+    """Of rows that come in pairs, each column's covariance within a pair."""
+    rows = rows - rows.mean(dim=0)
+    return (rows[::2] * rows[1::2]).mean(dim=0)
+
+
+def _of_smaller(overlap: Tensor) -> Tensor:
+    """The overlap of each two groups, as a share of the smaller one."""
+    size = overlap.sum(dim=1)
+    return (overlap / torch.minimum(size, size[:, None]).clamp(min=1e-9)).fill_diagonal_(0)

@@ -61,10 +61,11 @@ GAMES = {
             "paddle_x": lambda ram: ram[72] - 47,
             "ball_x": lambda ram: only(breakout_ball(ram), ram[99] - 49),
             "ball_y": lambda ram: only(breakout_ball(ram), ram[101] + 9),
-            "lives": lambda ram: ram[57],
+            "lives": lambda ram: ram[57].clip(min=1),  # the game ends before a 0 is drawn
             "score": lambda ram: 100 * decimal(ram[76]) + decimal(ram[77]),
             "bricks": lambda ram: (np.bitwise_count(ram[:36]).sum(0) - 24) / 2,
         },
+        ahead=(57,),
         waiting=lambda ram: ram[101] == 0,
         patience=4_000,
         steady=True,

@@ -106,7 +106,7 @@ def test_shards_hold_what_the_emulator_gives(command, datasets, tmp_path, game, 
 def test_breakout_is_a_whole_good_game_in_little_room(played):
     shard, data = played("breakout")
     assert data["score"][-1] > 300 and shard.attrs["ending"] == "game over"
-    assert set(data["lives"]) == {0, 1, 2, 3, 4, 5}
+    assert set(data["lives"]) == {1, 2, 3, 4, 5} and data["ram"][-1, 57] == 0
     assert (data["paddle_x"].min(), data["paddle_x"].max()) == (8, 144)
     assert shard.path.stat().st_size / shard.length <= 600
 
@@ -134,8 +134,8 @@ def test_breakout_factors_agree_with_the_pixels(played):
 
     # The rewards say what the score's digits are, and lives is drawn with the same digits.
     assert np.array_equal(data["score"], data["reward"].cumsum())
-    # Both are drawn a frame after they change.
-    drawn = (data["reward"] == 0) & (np.diff(data["lives"], prepend=5) == 0)
+    assert_labels(data["lives"], frames[:, 5:15, 100:112])
+    drawn = data["reward"] == 0  # the score is drawn a frame after it changes
     score = data["score"][drawn]
     digits = {36: score // 100, 52: score // 10 % 10, 68: score % 10, 100: data["lives"][drawn]}
     glyphs = [frames[drawn, 5:15, left : left + 12] for left in digits]

@@ -183,6 +183,9 @@ def _following(moves: Tensor) -> Tensor:
     often = moves.sum(dim=1) + 1
     chance = often.outer(often).fill_diagonal_(0)
     chance *= moves.sum() / chance.sum()
+    # Only as much is chance as the rarer moves show: a counter of four states never jumps.
+    ratios = ((moves + chance.sqrt()) / chance)[chance > 0]
+    chance *= ratios.quantile(0.25).clamp(max=1) if len(ratios) else 1
     return _balanced((moves - chance - chance.sqrt()).clamp(min=0), often)
 
 

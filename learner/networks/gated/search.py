@@ -9,6 +9,7 @@ no price in change.
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from learner.networks.gated.curves import rarity, trace, unexplained
@@ -18,6 +19,7 @@ from learner.networks.gated.parts import INPUTS, Mask, Switch, Traced
 OVERLAP = 0.15  # share of a unit's pixels that another must draw on; blurred neighbours reach 0.1
 TOUCHING = 0.002  # the same, for stretches of one way, which must also open together
 TOGETHER = 0.03  # share of each one's openings
+DEPENDENT, LEVELS = 0.2, 4  # else a curve zigzags through two independent variables
 FASTEST = 0.75  # pace, where 1 is noise; a faster part is something that passes by
 SLOW = 0.05  # pace; a faster part with two values may be a stretch of a paddle's way
 LEAK = 0.05  # share of a fast part that other fast ones may draw; more makes it a piece of a plane
@@ -87,7 +89,7 @@ class Search:
         for index, group in enumerate(groups):
             members[group, index] = 1
         links = _of_smaller(members.T @ self.overlap @ members)
-        links *= links > TOUCHING
+        links *= (links > TOUCHING) & (self._dependence(groups) > DEPENDENT)
         if gated:
             energy = self.energy @ members
             opened = (energy > 0.1 * energy.square().sum(dim=0) / energy.sum(dim=0)).float()
@@ -95,6 +97,22 @@ class Search:
             both /= torch.maximum(both.diag(), both.diag()[:, None]).clamp(min=1)
             links *= both * (both > TOGETHER)
         return links
+
+    def _dependence(self, groups: list[list[int]]) -> Tensor:
+        """For each two groups, how much one's picture tells of the other's: the root of chi squared
+        between how far each is from its median."""
+        away = (self.usual - self.usual.median(dim=0).values).square_()
+        members = torch.zeros(len(self.owner), len(groups))
+        for index, group in enumerate(groups):
+            members[:, index] = self._own(group)
+        away = (away @ members).sqrt()
+        away -= away.amin(dim=0)
+        level = (LEVELS * away / (away.amax(dim=0) + 1e-9)).long().clamp(max=LEVELS - 1)
+        level = F.one_hot(level, LEVELS).flatten(1).float()
+        joint = level.T @ level / len(level)
+        chance = joint.diag().outer(joint.diag())
+        cells = (joint - chance).square() / (chance + 1e-3)
+        return cells.view(len(groups), LEVELS, len(groups), LEVELS).sum(dim=(1, 3)).sqrt()
 
     def _chains(self, groups: list[list[int]], links: Tensor) -> list[Traced | Switch | None]:
         """Join linked groups, the strongest link first, wherever they then trace one curve."""
@@ -114,7 +132,8 @@ class Search:
             units = [unit for index in members for unit in groups[index]]
             others = [unit for unit in fast if unit not in units]
             leak = self.overlap[units][:, others].sum() / self.overlap[units].sum()
-            if self._pace(self._own(units)) > SLOW and leak > LEAK:
+            by_chance = 2 * len(others) / len(self.pairs)
+            if self._pace(self._own(units)) > SLOW and leak > LEAK + by_chance:
                 continue
             if len(members) > 1:
                 found.append(traced[members])

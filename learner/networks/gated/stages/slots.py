@@ -14,12 +14,16 @@ from learner.objective import Terms
 from learner.stages import Loss
 
 CLIP = 28  # neighbouring frames among which a successor is picked
+DECAY, ENOUGH = 0.3, 30_000  # with fewer frames than this, the weights decay faster
 INPUT_NOISE = 0.15  # without it the slots learn the pairs by heart
 
 
 class FindSlots(GatedStage):
-    name, share, weight_decay = "Finding slots", 0.22, 0.3
-    rate = 0.7
+    name, share, rate = "Finding slots", 0.22, 0.7
+
+    @property
+    def weight_decay(self) -> float:  # type: ignore[override]
+        return DECAY * min(max(1, ENOUGH / len(self.data.sample)), 20)
 
     def parameters(self) -> list[nn.Parameter]:
         network = self.network

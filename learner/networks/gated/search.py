@@ -21,6 +21,7 @@ TOUCHING = 0.002  # the same, for stretches of one way, which must also open tog
 TOGETHER = 0.03  # share of each one's openings
 DEPENDENT, LEVELS = 0.2, 4  # else a curve zigzags through two independent variables
 FASTEST = 0.75  # pace, where 1 is noise; a faster part is something that passes by
+PASSING = 0.5  # pace; such a value in a slow part is a ball's, and would give it false states
 SLOW = 0.05  # pace; a faster part with two values may be a stretch of a paddle's way
 LEAK = 0.05  # share of a fast part that other fast ones may draw; more makes it a piece of a plane
 MOST_TRIALS = 80  # of joining groups, which bounds the time on a busy screen
@@ -53,6 +54,9 @@ class Search:
         self.owner = torch.tensor([group[0] for group in groups])[owner]
         self.owner[~held | (largest < 0.2)] = -1
         """For each value, a unit of the group that has the largest share of it."""
+        for own in map(self._own, groups):
+            passing = self.moved > max(PASSING, 4 * self._pace(own)) * self.variance
+            self.owner[own & passing] = -1
         groups = [group for group in groups if self._own(group).sum() >= 3]
         # A stretch of a paddle's way can look like a switch, but not like a slow one.
         settled = [self._pace(self._own(g)) < SLOW and self._switch(g) for g in groups]

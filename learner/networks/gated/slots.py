@@ -20,10 +20,10 @@ from learner.sharpening import slow_basis, sparse_basis
 SLOTS, WIDTH, HIDDEN = 10, 4, 256
 RADIUS = 2.0  # of a variable within its slot, where a change of 1 opens the gate by half
 STEEPNESS = 2.0  # of a successor's odds against the slots' prices
-PRICE = 0.12  # on the successor's own changes; without it spare slots learn the pairs by heart
 DRIFT = 0.5  # on a slot's level differing between clips; without it elevation holds head shape
 ANCHOR = 0.3  # pull towards a variable's straight form, which it would else fold again
 EXAMINED = 40_000  # pairs
+QUIET = 0.3  # of a usual pair's change; in a pair with less, nothing changed
 RELATED = 0.24  # correlation at which two units are one variable
 STILL = 0.27  # a variable's smaller changes, against its usual one; noise has 0.32
 SLOW = 0.1  # the pace below which a variable that always changes is kept too
@@ -31,7 +31,7 @@ THICK = 0.12  # share of a group that its curve may leave; a thicker one is trie
 FAINTEST = 0.25  # of a variable's changes; fainter ones are mixtures of the others
 COPY = 0.4  # share of a variable that others may explain
 
-Clips = Float[Tensor, "clips frames slots width"]
+Outputs = Float[Tensor, "clips frames slots width"]
 
 
 class Slots(nn.Module):
@@ -71,7 +71,11 @@ class Slots(nn.Module):
 
 
 def successor_loss(
-    clips: Clips, follows: Bool[Tensor, "clips frames frames"], targets: Tensor, gated: bool
+    clips: Outputs,
+    follows: Bool[Tensor, "clips frames frames"],
+    targets: Tensor,
+    gated: bool,
+    weight_of_change: float,
 ) -> Terms:
     """`follows[clip, a, b]` says that frame b comes after frame a."""
     level = clips.mean(dim=1, keepdim=True)
@@ -87,7 +91,7 @@ def successor_loss(
     astray = clips[:, :, : targets.shape[2], :2] / RADIUS - targets
     return {
         "successor": -(weight * odds).sum(),
-        "changes": PRICE * (weight * price).sum(),
+        "changes": weight_of_change * (weight * price).sum(),
         "drift": DRIFT * drift.sum(),
         "anchor": ANCHOR * astray.square().sum(dim=(2, 3)).mean(),
     }
@@ -100,7 +104,9 @@ def find_variables(outputs: Tensor, pairs: Tensor, pictures: Tensor, gated: bool
     power, axes = torch.linalg.eigh(changes.T @ changes)
     axes = axes[:, power >= 0.003 * power[-1]]
     outputs, changes = outputs @ axes, changes @ axes
-    basis = sparse_basis(changes) if gated else slow_basis(outputs, changes)
+    # Where nothing changes all units are still together, which would relate them all.
+    busy = changes.square().sum(dim=1) >= QUIET**2 * changes.square().sum(dim=1).mean()
+    basis = sparse_basis(changes[busy]) if gated else slow_basis(outputs, changes)
     units, steps, drawn = outputs @ basis, changes @ basis, torch.linalg.pinv(basis)
 
     def examine(group: ClusterNode, may_split: bool) -> list[tuple[float, Curve]]:
@@ -120,7 +126,7 @@ def find_variables(outputs: Tensor, pairs: Tensor, pictures: Tensor, gated: bool
         is_still = size > FAINTEST and step.quantile(0.25) < STILL * size
         return [(size, curve)] if is_slow or is_still or not gated else []
 
-    candidates = examine(_tree(units[pairs[:, 0]], steps, gated), True)
+    candidates = examine(_tree(units[pairs[:, 0]], steps[busy], gated), True)
     curves: list[Curve] = []
     known = torch.zeros(len(pairs), 1)
     for _, curve in sorted(candidates, key=lambda each: -each[0]):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from learner.networks.gated import slots
 from learner.networks.gated.fits import put
@@ -13,9 +13,41 @@ from learner.networks.gated.stages.base import GatedStage
 from learner.objective import Terms
 from learner.stages import Loss
 
-CLIP = 28  # neighbouring frames among which a successor is picked
+CLIP, STRETCH = 28, 4  # frames among which a successor is picked, and in each piece of a mixed clip
+SMOOTH = 0.25  # pace, where 1 is noise, below which clips are mixed
+# On the successor's own changes. Without it spare slots learn the pairs by heart. Smooth motion makes
+# the successor easy to pick, and bears the higher one, at which slots for jumping factors collapse.
+PRICE, SMOOTH_PRICE = 0.12, 0.5
 DECAY, ENOUGH = 0.3, 30_000  # with fewer frames than this, the weights decay faster
-INPUT_NOISE = 0.15  # without it the slots learn the pairs by heart
+INPUT_NOISE = 0.15  # also against learning by heart
+NOISE_SHARE = 0.2  # of a usual change, which more noise would drown
+
+
+class Clips:
+    """Sets of frames in which to pick successors.
+
+    Where factors jump, a clip is one run of frames, so that who or what is shown cannot give the
+    successor away. Where they move smoothly, one run sees too little of each, and the slots would
+    fold far states onto each other. Such a clip is mixed from pieces of the whole sample.
+    """
+
+    def __init__(self, features: Tensor, pairs: Tensor, episode: Tensor) -> None:
+        previous, current = features[pairs[:: len(pairs) // 4096 + 1].T]
+        self.step = float((current - previous).square().mean().sqrt())
+        smooth = self.step**2 < 2 * SMOOTH * previous.var(dim=0, correction=0).mean()
+        self.price = SMOOTH_PRICE if smooth else PRICE
+        self.length = min(STRETCH if smooth else CLIP, len(episode))
+        self.successor = torch.full((len(episode),), -1).index_put_((pairs[:, 0],), pairs[:, 1])
+        self.firsts = torch.arange(len(episode) - self.length + 1)
+        whole = self.firsts[episode[self.firsts] == episode[self.length - 1 :]]
+        if len(whole) >= len(episode) / 20:  # else episodes are short, and a clip takes several
+            self.firsts = whole
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """The frames' numbers (clips, frames), and which follows which (clips, frames, frames)."""
+        firsts = self.firsts[torch.randint(len(self.firsts), (count, CLIP // self.length, 1))]
+        rows = (firsts + torch.arange(self.length)).flatten(1)
+        return rows, self.successor[rows][..., None] == rows[:, None]
 
 
 class FindSlots(GatedStage):
@@ -32,22 +64,18 @@ class FindSlots(GatedStage):
 
     @contextmanager
     def descent(self, first_step: int) -> Iterator[Loss]:
-        data, length = self.data, min(CLIP, len(self.data.sample))
-        inputs, episode = data.inputs.to(self.device), torch.from_numpy(data.sample.episode)
-        successor = torch.full((len(inputs),), -1).index_put_((data.pairs[:, 0],), data.pairs[:, 1])
-        whole = (episode[length - 1 :] == episode[: len(episode) - length + 1]).nonzero()[:, 0]
-        if len(whole) < len(episode) / 20:  # episodes are short, so a clip has to take several
-            whole = torch.arange(len(episode) - length + 1)
+        data, inputs = self.data, self.data.inputs.to(self.device)
+        clips = Clips(data.inputs, data.pairs, torch.from_numpy(data.sample.episode))
         noise = torch.randn(4096, inputs.shape[1], generator=torch.Generator().manual_seed(0))
-        noise = INPUT_NOISE * noise.to(self.device)
+        noise = (min(INPUT_NOISE, NOISE_SHARE * clips.step) * noise).to(self.device)
 
         def loss(step: int) -> tuple[Terms, dict]:
-            firsts = whole[torch.randint(len(whole), (math.ceil(self.settings.batch * 3 / 8), 1))]
-            rows = firsts + torch.arange(length)
-            follows = (successor[rows][..., None] == rows[:, None]).to(self.device)
-            noisy = inputs[rows] + noise[torch.randint(len(noise), rows.shape)]
-            clips, targets = self.network.slots.outputs(noisy), self.note("targets")[rows]
-            return slots.successor_loss(clips, follows, targets, self.gated), {}
+            rows, follows = clips.draw(math.ceil(self.settings.batch * 3 / 8))
+            outputs = self.network.slots.outputs(
+                inputs[rows] + noise[torch.randint(len(noise), rows.shape)]
+            )
+            targets, follows = self.note("targets")[rows], follows.to(self.device)
+            return slots.successor_loss(outputs, follows, targets, self.gated, clips.price), {}
 
         yield loss
 

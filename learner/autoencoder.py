@@ -1,5 +1,6 @@
 """The model: one network that encodes both frames, and a gate between their codes."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -14,11 +15,17 @@ from learner.settings import Settings
 
 
 class GatedAutoencoder(nn.Module):
-    gate: Gate | PaperGate | None
+    gate: nn.Module | None
+    heads: int
 
-    def __init__(self, network: Network, settings: Settings) -> None:
+    def __init__(
+        self,
+        network: Network,
+        settings: Settings,
+        make_gate: Callable[[int, int], nn.Module] | None = None,
+    ) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network, self.settings, self.make_gate = network, settings, make_gate
         self.reset_gate()
 
     def reset_gate(self) -> None:
@@ -26,7 +33,10 @@ class GatedAutoencoder(nn.Module):
         units, settings = len(self.network.unit_names), self.settings
         heads = min(units, self.network.most_heads if settings.heads == "auto" else settings.heads)
         self.gate = None
-        if units and settings.gate == "change":
+        self.heads = 0 if settings.gate == "open" else heads
+        if units and self.make_gate:
+            self.gate = self.make_gate(units, heads)
+        elif units and settings.gate == "change":
             optional, scale = settings.heads == "auto", self.network.unit_scale
             self.gate = Gate(units, heads, optional, scale, settings.sigma)
         elif units and settings.gate == "paper":

@@ -13,6 +13,7 @@ from collect.console import progress, stderr
 from collect.errors import require
 from learner import devices
 from learner.autoencoder import GatedAutoencoder
+from learner.modules import NONE, Modules
 from learner.networks.catalogue import initialise, stages_of
 from learner.pairs import Pairs
 from learner.runs import checkpoints
@@ -64,10 +65,11 @@ class Trainer:
         device: torch.device,
         rank: int = 0,
         ranks: int = 1,
+        modules: Modules = NONE,
     ) -> None:
         self.began, self.saved = time.monotonic(), -np.inf
         self.folder, self.settings, self.rank = folder, settings, rank
-        self.resumed = checkpoints.latest(folder, settings)
+        self.resumed = checkpoints.latest(folder, settings, modules)
         if self.resumed:
             self.model = self.resumed.model
             self.began -= self.resumed.seconds
@@ -75,8 +77,8 @@ class Trainer:
             if rank == 0:
                 stderr.print("Looking at a sample of the pairs, to start from.")
             torch.manual_seed(settings.seed)
-            network = initialise(pairs, settings)
-            self.model = GatedAutoencoder(network, settings)
+            network = initialise(pairs, settings, modules)
+            self.model = GatedAutoencoder(network, settings, modules.gate)
         self.job = Job(self.model, pairs, settings, device, rank, ranks)
         self.log = Log(folder)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from collect.errors import require
 from collect.shards import to_rgb
 from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
+from learner.modules import Modules
 from learner.pairs import resized
 from learner.runs.checkpoints import Checkpoint
 from learner.runs.folder import WEIGHTS, Run
@@ -30,7 +31,7 @@ class Model:
         self.units = len(self.unit_names)
         self.angles = list(module.network.angles)
         self.decodes = module.network.decodes
-        self.heads = module.gate.heads if module.gate else 0
+        self.heads = module.heads
 
     def encode(self, frames: ArrayLike) -> NDArray[np.float32]:
         """uint8 (N, H, W, 3), or grey (N, H, W) -> float32 (N, units)."""
@@ -100,7 +101,9 @@ class Model:
         """The same architecture with random weights: the control for any claim about this one."""
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
-            module = GatedAutoencoder(self.module.network.untrained(), self.module.settings)
+            module = GatedAutoencoder(
+                self.module.network.untrained(), self.module.settings, self.module.make_gate
+            )
         return Model(module, self.run, self.device)
 
     def _frames(self, frames: ArrayLike) -> NDArray[np.uint8]:
@@ -151,11 +154,29 @@ def opened(taken: NDArray, units: int) -> NDArray[np.bool_]:
     return (taken[:, :, None] == np.arange(units)).any(axis=1)
 
 
-def load(path: Path | str, device: str = "auto") -> Model:
-    """Open a finished run. Nothing in it is unpickled."""
+def load(
+    path: Path | str,
+    device: str = "auto",
+    *,
+    encoder: nn.Module | None = None,
+    decoder: nn.Module | None = None,
+    gate: Callable[[int, int], nn.Module] | None = None,
+) -> Model:
+    """Open a finished run. Nothing in it is unpickled.
+
+    A run that `fit` trained with your modules needs them again, and gives them its trained weights.
+    """
     run = Run(path)
     require(run.finished, f"{run.path} has not finished; run its learner.train command again.")
+    settings = Settings(**run.settings)
+    is_trained = encoder is not None and settings.modules.startswith("encoder")
+    modules = Modules(encoder, decoder, gate, frozen=not is_trained)
+    require(
+        modules.record() == settings.modules,
+        f"{run.path} was trained with these modules of yours: {settings.modules or 'none'}; it was "
+        f"given: {modules.record() or 'none'}. Give the same ones to learner.load, in Python.",
+    )
     threads.limit_threads()
-    state = Checkpoint.load(run.path / WEIGHTS, Settings(**run.settings))
+    state = Checkpoint.load(run.path / WEIGHTS, settings, modules)
     run.seconds = state.seconds
     return Model(state.model, run, devices.find_device(device))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from collect.errors import require
 from learner.settings import PRESETS, GateName, NetworkName, OptimiserName, Settings
 
-ABOVE_0 = ["steps", "heads", "batch", "learning_rate", "units", "beta", "gamma_slope"]
+ABOVE_0 = ["steps", "heads", "batch", "learning_rate", "units", "beta", "gamma_slope", "sample"]
 AT_LEAST = {"sigma": 0, "leftover": 0, "changed_weight": 0, "first_gamma": 1, "last_gamma": 1}
 MOST_UNITS = 10_000
 HEADS_ONLY = ["heads", "sigma", "first_gamma", "last_gamma", "gamma_slope", "leftover"]
@@ -38,6 +38,8 @@ class Choices:
     """The general one, sprites and scenery, a usual convolutional one, or the paper's."""
     units: int | None = None
     """The code's width. The gated network finds its own variables, and this is its context's."""
+    sample: int | None = None
+    """Frames that the gated network learns from. By default up to 131,072, and fewer large ones."""
     sigma: float | None = None
     """The deviation of the noise on the heads' weights."""
     first_gamma: float | None = None
@@ -97,6 +99,8 @@ class Choices:
             unused["changed_weight"] = "without a decoder"
         if settings.network in ["gated", "scene"]:
             unused["changed_weight"] = f"of the {settings.network} network"
+        if settings.network != "gated":
+            unused["sample"] = "that streams all its pairs"
         if settings.network == "scene":
             unused["units"] = "of the scene network"
         for name in self.given.keys() & unused:

@@ -33,6 +33,9 @@ class Settings:
     leftover: float = 2.0
     beta: float = 1.0
     changed_weight: float = 0.0
+    sample: int | None = None
+    modules: str = ""
+    """Those that the user brought: see `learner.modules`."""
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Settings":

@@ -1,10 +1,13 @@
 """Each network by its name, and the stages that train it."""
 
+from learner.modules import NONE, Modules
 from learner.networks.aligned import AlignedNetwork
 from learner.networks.base import Network
 from learner.networks.bodies.network import BodyNetwork
 from learner.networks.bodies.stages import Gating
+from learner.networks.custom import CustomNetwork
 from learner.networks.dense import ConvNetwork, PaperNetwork
+from learner.networks.gated.lens import LensNetwork
 from learner.networks.gated.network import GatedNetwork
 from learner.networks.gated.stages import stages
 from learner.networks.scene.network import SceneNetwork
@@ -19,6 +22,8 @@ NETWORKS: dict[str, type[Network]] = {
     "aligned": AlignedNetwork,
     "conv": ConvNetwork,
     "paper": PaperNetwork,
+    "lens": LensNetwork,
+    "custom": CustomNetwork,
 }
 
 
@@ -26,8 +31,12 @@ def name_of(network: Network) -> str | None:
     return next((name for name, kind in NETWORKS.items() if type(network) is kind), None)
 
 
-def initialise(pairs: Pairs, settings: Settings) -> Network:
+def initialise(pairs: Pairs, settings: Settings, modules: Modules = NONE) -> Network:
     """The network that training begins with, made from frames alone."""
+    if modules.decoder is not None:
+        return CustomNetwork(pairs.size, settings.changed_weight, modules)
+    if modules.encoder is not None:
+        return LensNetwork.initialise(pairs, settings, modules=modules)
     if settings.network == "scene":
         from learner.networks import tracker  # loading a run needs none of it
 

@@ -9,6 +9,7 @@ import torch
 from collect.console import stderr
 from collect.errors import UserError
 from learner.autoencoder import GatedAutoencoder
+from learner.modules import Modules
 from learner.networks.catalogue import NETWORKS, name_of
 from learner.runs import tensors
 from learner.settings import Settings
@@ -31,7 +32,7 @@ class Checkpoint:
         tensors.save(path, state, notes)
 
     @classmethod
-    def load(cls, path: Path, settings: Settings) -> "Checkpoint":
+    def load(cls, path: Path, settings: Settings, modules: Modules) -> "Checkpoint":
         state, notes = tensors.load(path)
         moments: dict[int, dict[str, Any]] = {}
         for key in [key for key in state if key.startswith("optimiser.")]:
@@ -39,10 +40,16 @@ class Checkpoint:
             moments.setdefault(int(index), {})[name] = state.pop(key)
         with torch.random.fork_rng([]):  # building a network draws random weights
             kind = NETWORKS[notes.get("network") or settings.network]
-            network = kind.restore(notes["shape"], _within("network", state))
-            model = GatedAutoencoder(network, settings)
-        if model.gate:
-            model.gate.load_state_dict(_within("gate", state))
+            shape = notes["shape"] | ({} if modules.encoder is None else {"modules": modules})
+            try:
+                network = kind.restore(shape, _within("network", state))
+                model = GatedAutoencoder(network, settings, modules.gate)
+                if model.gate is not None:
+                    model.gate.load_state_dict(_within("gate", state))
+            except RuntimeError as error:
+                if settings.modules:
+                    error.add_note(f"Give modules built like those that trained {path.parent}.")
+                raise
         return cls(model, notes["step"], notes["seconds"], moments)
 
 
@@ -63,10 +70,10 @@ def add(folder: Path, checkpoint: Checkpoint) -> None:
         old.unlink()
 
 
-def latest(folder: Path, settings: Settings) -> Checkpoint | None:
+def latest(folder: Path, settings: Settings, modules: Modules) -> Checkpoint | None:
     for path in paths(folder):
         try:
-            return Checkpoint.load(path, settings)
+            return Checkpoint.load(path, settings, modules)
         except UserError:
             stderr.print(f"{path} is damaged, so the steps that led to it are done again.")
     return None

@@ -63,10 +63,12 @@ class GatedNetwork(Network):
         self.name_units()
 
     @classmethod
-    def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
+    def initialise(cls, pairs: Pairs, settings: Settings, **more: Any) -> Self:
         factor = math.ceil(math.sqrt(math.prod(pairs.size) / READ_PIXELS))
         height, width = (max(side // factor, 1) for side in pairs.size)
-        return cls((height, width), pairs.size, pairs.size_within(DRAWN_SIDE), 3 - 2 * pairs.grey)
+        return cls(
+            (height, width), pairs.size, pairs.size_within(DRAWN_SIDE), 3 - 2 * pairs.grey, **more
+        )
 
     def name_units(self) -> None:
         """Settle the code's layout, after a stage has changed it."""

@@ -20,6 +20,9 @@ from learner.sharpening import slow_basis, sparse_basis
 SLOTS, WIDTH, HIDDEN = 10, 4, 256
 RADIUS = 2.0  # of a variable within its slot, where a change of 1 opens the gate by half
 STEEPNESS = 2.0  # of a successor's odds against the slots' prices
+# On the successor's own changes. Without it spare slots learn the pairs by heart. Smooth motion
+# makes the successor easy to pick and bears the higher one, at which jumping factors collapse.
+PRICE, SMOOTH_PRICE = 0.12, 0.5
 DRIFT = 0.5  # on a slot's level differing between clips; without it elevation holds head shape
 ANCHOR = 0.3  # pull towards a variable's straight form, which it would else fold again
 EXAMINED = 40_000  # pairs
@@ -75,7 +78,7 @@ def successor_loss(
     follows: Bool[Tensor, "clips frames frames"],
     targets: Tensor,
     gated: bool,
-    weight_of_change: float,
+    smooth: bool,
 ) -> Terms:
     """`follows[clip, a, b]` says that frame b comes after frame a."""
     level = clips.mean(dim=1, keepdim=True)
@@ -91,8 +94,8 @@ def successor_loss(
     astray = clips[:, :, : targets.shape[2], :2] / RADIUS - targets
     return {
         "successor": -(weight * odds).sum(),
-        "changes": weight_of_change * (weight * price).sum(),
-        "drift": DRIFT * drift.sum(),
+        "changes": (SMOOTH_PRICE if smooth else PRICE) * (weight * price).sum(),
+        "drift": (0 if smooth else DRIFT) * drift.sum(),
         "anchor": ANCHOR * astray.square().sum(dim=(2, 3)).mean(),
     }
 

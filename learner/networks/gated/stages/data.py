@@ -24,14 +24,14 @@ CHUNK = 256  # frames that are worked on at once
 
 
 class Data:
-    def __init__(self, pairs: Pairs, network: GatedNetwork) -> None:
-        self.source, self.network = pairs, network
+    def __init__(self, pairs: Pairs, network: GatedNetwork, most: int | None = None) -> None:
+        self.source, self.network, self.most = pairs, network, most
 
     @cached_property
     def sample(self) -> Sample:
         kept = KEPT_BYTES // max(1, len(self.network.values))
         read = READ_BYTES // math.prod(self.source.shards[0].frame_shape)
-        return Sample(self.source, min(MOST_FRAMES, kept, read))
+        return Sample(self.source, self.most or min(MOST_FRAMES, kept, read))
 
     @cached_property
     def pairs(self) -> Tensor:

@@ -10,14 +10,12 @@ from torch import Tensor, nn
 from learner.networks.gated import slots
 from learner.networks.gated.fits import put
 from learner.networks.gated.stages.base import GatedStage
+from learner.networks.gated.stages.data import Data
 from learner.objective import Terms
 from learner.stages import Loss
 
 CLIP, STRETCH = 28, 4  # frames among which a successor is picked, and in each piece of a mixed clip
 SMOOTH = 0.25  # pace, where 1 is noise, below which clips are mixed
-# On the successor's own changes. Without it spare slots learn the pairs by heart. Smooth motion makes
-# the successor easy to pick, and bears the higher one, at which slots for jumping factors collapse.
-PRICE, SMOOTH_PRICE = 0.12, 0.5
 DECAY, ENOUGH = 0.3, 30_000  # with fewer frames than this, the weights decay faster
 INPUT_NOISE = 0.15  # also against learning by heart
 NOISE_SHARE = 0.2  # of a usual change, which more noise would drown
@@ -31,12 +29,12 @@ class Clips:
     fold far states onto each other. Such a clip is mixed from pieces of the whole sample.
     """
 
-    def __init__(self, features: Tensor, pairs: Tensor, episode: Tensor) -> None:
-        previous, current = features[pairs[:: len(pairs) // 4096 + 1].T]
+    def __init__(self, data: Data, previous: Tensor, current: Tensor) -> None:
+        """`previous` and `current` are the features of some pairs, by which motion is judged."""
+        pairs, episode = data.pairs, torch.from_numpy(data.sample.episode)
         self.step = float((current - previous).square().mean().sqrt())
-        smooth = self.step**2 < 2 * SMOOTH * previous.var(dim=0, correction=0).mean()
-        self.price = SMOOTH_PRICE if smooth else PRICE
-        self.length = min(STRETCH if smooth else CLIP, len(episode))
+        self.smooth = bool(self.step**2 < 2 * SMOOTH * previous.var(dim=0, correction=0).mean())
+        self.length = min(STRETCH if self.smooth else CLIP, len(episode))
         self.successor = torch.full((len(episode),), -1).index_put_((pairs[:, 0],), pairs[:, 1])
         self.firsts = torch.arange(len(episode) - self.length + 1)
         whole = self.firsts[episode[self.firsts] == episode[self.length - 1 :]]
@@ -65,7 +63,7 @@ class FindSlots(GatedStage):
     @contextmanager
     def descent(self, first_step: int) -> Iterator[Loss]:
         data, inputs = self.data, self.data.inputs.to(self.device)
-        clips = Clips(data.inputs, data.pairs, torch.from_numpy(data.sample.episode))
+        clips = Clips(data, *data.inputs[data.pairs[:: len(data.pairs) // 4096 + 1].T])
         noise = torch.randn(4096, inputs.shape[1], generator=torch.Generator().manual_seed(0))
         noise = (min(INPUT_NOISE, NOISE_SHARE * clips.step) * noise).to(self.device)
 
@@ -75,7 +73,7 @@ class FindSlots(GatedStage):
                 inputs[rows] + noise[torch.randint(len(noise), rows.shape)]
             )
             targets, follows = self.note("targets")[rows], follows.to(self.device)
-            return slots.successor_loss(outputs, follows, targets, self.gated, clips.price), {}
+            return slots.successor_loss(outputs, follows, targets, self.gated, clips.smooth), {}
 
         yield loss
 

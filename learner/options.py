@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from collect.errors import require
 from learner.settings import PRESETS, GateName, NetworkName, OptimiserName, Settings
 
 ABOVE_0 = ["steps", "heads", "batch", "learning_rate", "units", "beta", "gamma_slope", "sample"]
 AT_LEAST = {"sigma": 0, "leftover": 0, "changed_weight": 0, "first_gamma": 1, "last_gamma": 1}
+NAMES = {"gate": GateName, "network": NetworkName, "optimiser": OptimiserName}
 MOST_UNITS = 10_000
 HEADS_ONLY = ["heads", "sigma", "first_gamma", "last_gamma", "gamma_slope", "leftover"]
 
@@ -69,6 +70,11 @@ class Choices:
         )
         require(0 <= self.seed < 2**63, f"--seed {self.seed} is out of range; use 0 or more.")
         for name, value in self.given.items():
+            if known := get_args(NAMES.get(name)):
+                require(
+                    value in known,
+                    f"{flag(name)} {value} is unknown; choose among {', '.join(known)}.",
+                )
             if name in ABOVE_0 and value != "auto":
                 require(0 < value < math.inf, f"{flag(name)} is {value}; give a number above 0.")
             if (least := AT_LEAST.get(name)) is not None:

@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHARED = ("collect.shards", "collect.cli", "collect.console", "collect.errors", "collect.files")
-SHARED += ("collect.video",)  # analysis.apply reads clips
+SHARED += ("collect.video", "collect.workers")  # for analysis.apply and analysis.experiment
 EMULATOR = ["ale_py", "gymnasium", "stable_baselines3"]
 
 

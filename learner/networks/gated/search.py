@@ -23,7 +23,8 @@ DEPENDENT, LEVELS = 0.2, 4  # else a curve zigzags through two independent varia
 FASTEST = 0.75  # pace, where 1 is noise; a faster part is something that passes by
 PASSING = 0.5  # pace; such a value in a slow part is a ball's, and would give it false states
 SLOW = 0.05  # pace; a faster part with two values may be a stretch of a paddle's way
-LEAK = 0.05  # share of a fast part that other fast ones may draw; more makes it a piece of a plane
+OWN = 0.35  # share of a part that its own units must draw; a blurred paddle has 0.5
+LEAK = 0.05  # share of a fast part that other fast ones may draw
 MOST_TRIALS = 80  # of joining groups, which bounds the time on a busy screen
 FIT = 0.85  # share of its pixels' variance that a variable must explain
 TWO_VALUED = 0.8  # the same for two values, in most of its pixels, which makes it a switch
@@ -134,16 +135,21 @@ class Search:
         for members in sorted(set(chain.values())):
             group = groups[members[0]]
             units = [unit for index in members for unit in groups[index]]
-            others = [unit for unit in fast if unit not in units]
-            leak = self.overlap[units][:, others].sum() / self.overlap[units].sum()
-            by_chance = 2 * len(others) / len(self.pairs)
-            if self._pace(self._own(units)) > SLOW and leak > LEAK + by_chance:
+            if self._is_a_piece(units, [unit for unit in fast if unit not in units]):
                 continue
             if len(members) > 1:
                 found.append(traced[members])
             elif self._pace(self._own(group)) < FASTEST:
                 found.append(self._switch(group) or self._trace([group]))
         return [self._evened(each) if isinstance(each, Traced) else each for each in found]
+
+    def _is_a_piece(self, units: list[int], fast: list[int]) -> bool:
+        """Whether other units draw so much of its pixels that it is a piece of something larger,
+        as of the plane over which a ball flies. `fast` are the units of the other fast groups."""
+        drawn = self.overlap[units].sum(dim=0) / self.overlap[units].sum()
+        by_chance = 2 * len(fast) / len(self.pairs)
+        is_fast = self._pace(self._own(units)) > SLOW
+        return bool(drawn[units].sum() < OWN or (is_fast and drawn[fast].sum() > LEAK + by_chance))
 
     def _switch(self, group: list[int]) -> Switch | None:
         own = self._own(group)

@@ -1,162 +1,135 @@
 """The experiments behind docs/results.md."""
 
-import statistics
+from dataclasses import dataclass
 from itertools import product
 
-from ablate import CHANGES
-from lab import Lab
+from lab import HERE, Lab
 
 import learner
 
-# Collections that no run trains on and that guided no tuning.
-NEW = ["--seed", 2000]
-FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
-SEEDS, FEW_SEEDS = range(5), range(3)
-TRIAL_STEPS = 300  # of a rival, to time it
+NEW = ["--seed", 2000]  # collections that no run trains on, and that guided no tuning
 PLAYERS: dict[str, list] = {
-    "DQN": ["--episodes", 50, *NEW],
-    "epsilon 0.3": ["--episodes", 100, "--epsilon", 0.3, *NEW],
-    "random": ["--episodes", 100, "--agent", "random", *NEW],
+    "DQN": ["--episodes", 20, *NEW],
+    "epsilon 0.3": ["--episodes", 40, "--epsilon", 0.3, *NEW],
+    "random": ["--episodes", 60, "--agent", "random", *NEW],
 }
+SEEDS, CONTROL_SEEDS = range(5), range(2)
+OPEN = ("--gate", "open")
+FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
 ABLATIONS: dict[str, list] = {
-    "the start alone": ["--steps", 1],
-    "gate held open": ["--gate", "open"],
+    "default": [],
+    "gate held open": [*OPEN],
     "the paper's heads": ["--gate", "paper"],
+    "no descent": ["--steps", 1],
+    "the tracker": ["--preset", "scene"],
+    "the tracker, gate held open": ["--preset", "scene", *OPEN],
 }
-SWEEPS: dict[str, list[list]] = {
-    "autoencoder": [["--learning-rate", rate] for rate in (3e-4, 1e-3, 3e-3)],
-    "beta-vae": [["--beta", beta] for beta in (1, 4, 16)],
-    "ada-gvae": [["--beta", beta] for beta in (1, 4, 16)],
-    "slow-vae": [["--beta", beta] for beta in (1, 4, 16)],
+
+
+@dataclass
+class World:
+    collect: list
+    episodes: int
+    new: int
+    """Episodes to score on."""
+    factors: str = ""
+    """Those in the table; by default all."""
+    seeds: int = 3
+    control: bool = False
+    """Whether seed 0 is also run with the gate held open."""
+    spoiled: bool = False
+
+
+SHAPES = ["collect.shapes", "--world"]
+RANDOM = ["--changes", "random"]
+WORLDS = {
+    "faces": World(["collect.faces"], 1500, 100, control=True),
+    "room": World([*SHAPES, "room"], 1000, 40, control=True),
+    "room, several changes": World([*SHAPES, "room", *RANDOM], 1000, 40, control=True),
+    "sprites": World([*SHAPES, "sprites"], 1000, 40, control=True),
+    "sprites, several changes": World([*SHAPES, "sprites", *RANDOM], 1000, 40),
+    "40 games": World(["collect.breakout"], 40, 20, "paddle_x lives"),
+    "16 random games": World(["collect.breakout", "--agent", "random"], 16, 60, "paddle_x lives"),
+    "spoiled": World(["collect.breakout"], 22, 6, "paddle_x lives", spoiled=True),
+    "Pendulum": World(["collect.gym", "Pendulum-v1"], 200, 20, "angle"),
+    "balls": World(["collect.balls"], 500, 40),
+    "Pong": World(["collect.atari", "pong"], 40, 4, "player_y opponent_y ball_x ball_y"),
 }
-# How to collect, how many episodes to train on, and how many new ones to score on.
-WORLDS: dict[str, tuple[list, int, int]] = {
-    "faces": (["collect.faces"], 1500, 150),
-    "balls": (["collect.balls"], 500, 50),
-    "balls, a subset moving": (["collect.balls", "--subset"], 500, 50),
-    "pong": (["collect.atari", "pong", "--seed", 1], 40, 4),
-    "space invaders": (["collect.atari", "space_invaders", "--seed", 1], 40, 12),
-}
-# Games that the start was not tuned on, with AtariARI's bytes for the player's or ball's x and y.
-UNTRIED: dict[str, tuple[int, ...]] = {
-    "berzerk": (19, 11),
-    "montezuma_revenge": (42, 43),
-    "qbert": (43, 67),
-    "riverraid": (51,),
-    "video_pinball": (67, 68),
-    "yars_revenge": (32, 31),
-    "hero": (27, 31),
-    "pitfall": (97, 105),
-    "venture": (85, 26),
+# These guided nothing.
+UNTRIED = {
+    "MountainCar": World(["collect.gym", "MountainCar-v0"], 100, 20, seeds=1),
+    "CartPole": World(["collect.gym", "CartPole-v1"], 600, 150, seeds=1),
+    "Freeway": World(["collect.atari", "freeway"], 12, 4, "player_y enemy_car_x_0", seeds=1),
+    "Boxing": World(["collect.atari", "boxing"], 16, 4, "player_x player_y enemy_x enemy_y", 1),
+    "Space Invaders": World(["collect.atari", "space_invaders"], 30, 8, "cannon_x invaders_x", 1),
 }
 
 
 def breakout(lab: Lab) -> dict[str, list[dict]]:
-    def measure(job: tuple[str, str]) -> dict:
-        player, run = job
-        return _probe(lab, run, player) | {
-            "sharp": lab.script("sharpness", run, player, "--frames", 2000)
-        }
+    """The probe's findings on each player's games, and with the gate open on two players'."""
+    lab.collect("breakout", "collect.breakout")
+    for name, options in PLAYERS.items():
+        lab.collect(name, "collect.breakout", *options)
 
-    runs = _default_runs(lab)
-    found = lab.each(measure, product(PLAYERS, runs))
-    return {player: [found[player, run] for run in runs] for player in PLAYERS}
+    def measure(job: tuple[int, tuple]) -> dict[str, dict]:
+        seed, options = job
+        run, found = lab.train("breakout", seed, *options), {}
+        for player in ["DQN", "random"] if options else PLAYERS:
+            sharp = lab.script("sharpness", run, player, "--frames", 1000)
+            title = f"{player}, gate open" if options else player
+            found[title] = _probe(lab, run, player) | {"sharp": sharp}
+        return found
+
+    runs = lab.each(measure, [*product(SEEDS, [()]), *product(CONTROL_SEEDS, [OPEN])]).values()
+    titles = dict.fromkeys(title for run in runs for title in run)
+    return {title: [run[title] for run in runs if title in run] for title in titles}
 
 
 def ablations(lab: Lab) -> dict[str, list[dict]]:
-    conv = ["--preset", "conv", "--steps", _equal_steps(lab, "conv")]
-    options = {"default": []} | ABLATIONS | dict.fromkeys(CHANGES, ()) | {"conv network": conv}
+    shards, scored = _collect(lab, "40 games", WORLDS["40 games"])[0], "random"
+    lab.collect(scored, "collect.breakout", *PLAYERS[scored])
 
-    def ablate(job: tuple[str, int]) -> dict:
-        name, seed = job
-        change = name if name in CHANGES else ""
-        run = lab.train("breakout", seed, *options[name], change=change)
-        return _probe(lab, run, "DQN", "--frames", 3000, change=change)
+    def ablate(name: str) -> list[dict]:
+        options = [*ABLATIONS[name], "--score-on", scored, "--factors", *FOUR, "--frames", 3000]
+        (runs,) = lab.analyse("experiment", shards, *options, "--workers", 1).values()
+        return runs
 
-    found = lab.each(ablate, product(options, FEW_SEEDS))
-    return {name: [found[name, seed] for seed in FEW_SEEDS] for name in options}
+    return lab.each(ablate, ABLATIONS)
 
 
-def rivals(lab: Lab) -> dict[str, list[dict]]:
-    """Each rival's setting is picked by the true factors of held-out games, a help we forgo."""
-    steps = _equal_steps(lab, "autoencoder")
+def world(lab: Lab, name: str) -> tuple[list[dict], list[dict]]:
+    """The findings for each seed, and for the control."""
+    spec = (WORLDS | UNTRIED)[name]
+    shards, new = _collect(lab, name, spec)
+    preset = ("--preset", "gated") * (spec.spoiled or name in UNTRIED)
 
-    def score(options: tuple, seed: int, *shards: str) -> dict:
-        run = lab.train("breakout", seed, *options)
-        groups = lab.analyse("compare", run, *shards, "--frames", 3000, "--factors", *FOUR)
-        ((result,),) = groups.values()
-        return result
+    def measure(job: tuple[int, tuple]) -> dict:
+        return _probe(lab, lab.train(shards, job[0], *preset, *job[1]), new, "--frames", 3000)
 
-    tried = {p: [("--preset", p, *o, "--steps", steps) for o in s] for p, s in SWEEPS.items()}
-    errors = lab.each(
-        lambda options: score(options, 0)["scores"]["unexplained"],
-        [options for sweep in tried.values() for options in sweep],
-    )
-    best = [min(sweep, key=errors.__getitem__) for sweep in tried.values()]
-    strongest = min(best, key=errors.__getitem__)[:-2]
-    plans = {(*strongest, "--steps", 10 * steps): range(1)} | dict.fromkeys([(), *best], SEEDS)
-    plans |= {(*strongest, "--network", "scene", "--steps", 800, "--batch", 64): FEW_SEEDS}
-    scored = lab.each(
-        lambda job: score(*job, "--shards", "DQN"),
-        [(options, seed) for options, seeds in plans.items() for seed in seeds],
-    )
-    longest, *others = plans
-    return {
-        " ".join(map(str, o[1:])) or "default": [scored[o, seed] for seed in plans[o]]
-        for o in [*others, longest]
-    }
-
-
-def atariari(lab: Lab) -> list[dict]:
-    runs = _default_runs(lab)[:2]
-    return list(lab.each(lambda run: lab.analyse("atariari", run, "DQN"), runs).values())
-
-
-def worlds(lab: Lab) -> dict[str, list[dict]]:
-    for name, (command, training, new) in WORLDS.items():
-        lab.collect(name, *command, "--episodes", training)
-        lab.collect(f"new {name}", *command, "--episodes", new, *NEW)
-    found = lab.each(
-        lambda job: _probe(lab, lab.train(*job), f"new {job[0]}"), product(WORLDS, FEW_SEEDS)
-    )
-    return {name: [found[name, seed] for seed in FEW_SEEDS] for name in WORLDS}
+    jobs = [*product(range(spec.seeds), [()]), *[(0, OPEN)] * spec.control]
+    found = list(lab.each(measure, jobs).values())
+    return found[: spec.seeds], found[spec.seeds :]
 
 
 def identity(lab: Lab) -> list[dict]:
-    command, training, _ = WORLDS["faces"]
-    shards = lab.collect("faces", *command, "--episodes", training)
-    found = lab.each(lambda seed: lab.script("identity", lab.train(shards, seed)), FEW_SEEDS)
-    return list(found.values())
-
-
-def untried(lab: Lab) -> dict[str, dict]:
-    def play(game: str) -> dict:
-        return _probe(lab, lab.train(lab.collect(game, "collect.atari", game, "--episodes", 20), 0))
-
-    return lab.each(play, UNTRIED)
-
-
-def _default_runs(lab: Lab) -> list[str]:
-    for name, options in {"breakout": [], **PLAYERS}.items():
-        lab.collect(name, "collect.breakout", *options)
-    return list(lab.each(lambda seed: lab.train("breakout", seed), SEEDS).values())
-
-
-def _probe(lab: Lab, run: str, *arguments: object, change: str = "") -> dict:
-    """The probe's findings, and what else the tables show of a run."""
-    record = learner.load(lab.work / run).run
-    top = record.curves().get("gate/top weight", [[], [None]])[1][-5:]
-    extra = {"seconds": record.seconds, "top": top[0] and min(top)}
-    return lab.analyse("probe", run, *arguments, change=change) | extra | record.settings
-
-
-def _equal_steps(lab: Lab, preset: str) -> int:
-    """The steps that a preset takes in the time of the default run."""
-    default = _default_runs(lab)
-    options = ["--preset", preset, "--steps", TRIAL_STEPS]
-    trials = lab.each(lambda seed: lab.train("breakout", seed, *options), range(2)).values()
-    ours, theirs = (
-        statistics.median(learner.load(lab.work / run).run.seconds for run in runs)
-        for runs in (default, trials)
+    shards, seeds = _collect(lab, "faces", WORLDS["faces"])[0], range(WORLDS["faces"].seeds)
+    return list(
+        lab.each(lambda seed: lab.script("identity", lab.train(shards, seed)), seeds).values()
     )
-    return round(TRIAL_STEPS * ours / theirs)
+
+
+def _collect(lab: Lab, name: str, spec: World) -> list[str]:
+    """The folders to train on and to score on."""
+    folders = {name: [spec.episodes], f"new {name}": [spec.new, *NEW]}
+    for folder, options in folders.items():
+        clean = f"clean {folder}" if spec.spoiled else folder
+        lab.collect(clean, *spec.collect, "--episodes", *options)
+        if spec.spoiled:
+            lab.once(f"spoil {folder}", HERE / "spoil.py", clean, "--out", folder)
+    return list(folders)
+
+
+def _probe(lab: Lab, run: str, *arguments: object) -> dict:
+    """The probe's findings, and what else the tables show of a run."""
+    top = learner.load(lab.work / run).run.curves().get("gate/top weight", [[], [None]])[1][-1]
+    return lab.analyse("probe", run, *arguments) | {"seconds": lab.seconds(run), "top": top}

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from collect.console import stderr
@@ -34,25 +35,33 @@ class Lab:
         if not kept.exists():
             stderr.print(name)
             line, env = [sys.executable, *map(str, command)], os.environ | {"OMP_NUM_THREADS": "1"}
-            done = subprocess.run(line, cwd=self.work, env=env, capture_output=True, text=True)
-            require(done.returncode == 0, f"{name} failed: {done.stderr[-2000:]}")
-            with atomic(kept) as partial:
-                partial.write_text(done.stdout)
+            with TemporaryFile("w+") as out, TemporaryFile("w+") as said:
+                child = subprocess.Popen(line, cwd=self.work, env=env, stdout=out, stderr=said)
+                _, status, usage = os.wait4(child.pid, 0)
+                out.seek(0), said.seek(0)
+                require(status == 0, f"{name} failed: {said.read()[-2000:]}")
+                kept.with_suffix(".seconds").write_text(str(usage.ru_utime + usage.ru_stime))
+                with atomic(kept) as partial:
+                    partial.write_text(out.read())
         return kept.read_text()
 
     def collect(self, name: str, *command: object) -> str:
         self.once(f"collect {name}", "-m", *command, "--out", name)
         return name
 
-    def train(self, shards: str, seed: int, *options: object, change: str = "") -> str:
-        """The run's name. `change` is one of those in ablate.py."""
-        run = _name(shards, "seed", seed, *options, change)
+    def train(self, shards: str, seed: int, *options: object) -> str:
+        """The run's name."""
+        run = _name(shards, "seed", seed, *options)
         command = ["learner.train", shards, "--seed", seed, *options, "--out", run]
-        self.once(f"train {run}", *_module(change), *command)
+        self.once(f"train {run}", "-m", *command)
         return run
 
-    def analyse(self, command: str, *arguments: object, change: str = "") -> Any:
-        line = [*_module(change), f"analysis.{command}", *arguments, "--json"]
+    def seconds(self, run: str) -> float:
+        """The processor time of the whole command that trained a run."""
+        return float((self.work / f"train {run}.seconds").read_text())
+
+    def analyse(self, command: str, *arguments: object) -> Any:
+        line = ["-m", f"analysis.{command}", *arguments, "--json"]
         return json.loads(self.once(_name(command, *arguments), *line))
 
     def script(self, name: str, *arguments: object) -> Any:
@@ -62,7 +71,3 @@ class Lab:
 
 def _name(*words: object) -> str:
     return " ".join(map(str, words)).strip()
-
-
-def _module(change: str) -> list:
-    return [HERE / "ablate.py", change] if change else ["-m"]

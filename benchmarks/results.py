@@ -10,8 +10,7 @@ from pathlib import Path
 
 import experiments
 import joblib
-import numpy as np
-from experiments import FOUR, UNTRIED
+from experiments import FOUR, UNTRIED, WORLDS, World
 from lab import HERE, Lab
 from page import fill, table
 
@@ -26,7 +25,7 @@ class Options:
     work: Path = HERE / "work"
     """Where shards, runs and findings are kept. Empty it after changing the model."""
     only: tuple[str, ...] = ()
-    """Some of breakout, ablations, rivals, atariari, worlds, identity and untried."""
+    """Some of breakout, ablations, worlds, identity and untried."""
     jobs: int = joblib.cpu_count()
     """Runs side by side, each on one core."""
 
@@ -38,97 +37,68 @@ def pick(found: dict, path: str) -> float | None:
 def span(runs: Sequence[dict], path: str, digits: int = 3) -> str:
     """The lowest and highest over the seeds."""
     values = [pick(run, path) for run in runs]
-    if None in values:
+    if None in values or not values:
         return "-"
     return " to ".join(dict.fromkeys(f"{each:.{digits}f}" for each in (min(values), max(values))))
 
 
 BREAKOUT = {
-    "Paddle, r": ("factors.paddle_x.unit.r", "0.99"),
-    "Paddle, swap test": ("factors.paddle_x.swap.passed", "0.98"),
-    "Paddle, runner-up's r": ("factors.paddle_x.runner_up.r", ""),
-    "Lives, r": ("factors.lives.unit.r", "0.99"),
-    "Lives, swap test": ("factors.lives.swap.passed", "0.98"),
-    "Lives, runner-up's r": ("factors.lives.runner_up.r", ""),
-    "Ball x, r": ("factors.ball_x.unit.r", "0.98"),
-    "Ball y, r": ("factors.ball_y.unit.r", "0.98"),
-    "Ball, both swapped": ("objects.ball.swap.passed", "0.90"),
-    "No ball drawn when there is none": ("objects.ball.not_drawn", "1"),
-    "Bricks right": ("sharp.bricks", "0.99"),
-    "Lives digit right": ("sharp.lives", "0.98"),
-    "Score digits right": ("sharp.score", "0.98"),
-    "Prediction error, over repeating the frame": ("prediction_error", "at most 0.2"),
-    "A head's top weight": ("top", "0.99"),
+    "Paddle, r": "factors.paddle_x.unit.r",
+    "Paddle, swap test": "factors.paddle_x.swap.passed",
+    "Paddle, runner-up's r": "factors.paddle_x.runner_up.r",
+    "Lives, r": "factors.lives.unit.r",
+    "Lives, swap test": "factors.lives.swap.passed",
+    "Lives, runner-up's r": "factors.lives.runner_up.r",
+    "Lost lives that open its gate": "factors.lives.gate.recall",
+    "Ball x, r": "factors.ball_x.unit.r",
+    "Ball y, r": "factors.ball_y.unit.r",
+    "Ball, both swapped": "objects.ball.swap.passed",
+    "Bricks right": "sharp.bricks",
+    "Lives digit right": "sharp.lives",
+    "Score digits right": "sharp.score",
+    "Prediction error": "prediction_error",
+    "A head's top weight": "top",
+    "Untrained: paddle, r": "factors.paddle_x.controls.untrained",
+    "Untrained: lives, r": "factors.lives.controls.untrained",
 }
-CONTROLS = {
-    "Untrained: paddle, r": ("factors.paddle_x.controls.untrained", ""),
-    "Untrained: paddle, swap test": ("factors.paddle_x.controls.untrained_swap", "fails"),
-    "Untrained: lives, r": ("factors.lives.controls.untrained", ""),
-    "Untrained: lives, swap test": ("factors.lives.controls.untrained_swap", "fails"),
-}
+COUNTS = {"Units": "units", "Processor seconds": "seconds"}
 
 
 def breakout(lab: Lab) -> str:
     found = experiments.breakout(lab)
     rows = [
-        [name, target, *(span(runs, path) for runs in found.values())]
-        for name, (path, target) in (BREAKOUT | CONTROLS).items()
+        [name, *(span(runs, path, 0 if name in COUNTS else 3) for runs in found.values())]
+        for name, path in (BREAKOUT | COUNTS).items()
     ]
-    return table(["", "Target", *found], rows)
+    return table(["", *found], rows)
 
 
 def ablations(lab: Lab) -> str:
-    columns = {
-        "Paddle, r": "factors.paddle_x.unit.r",
-        "Paddle, swap": "factors.paddle_x.swap.passed",
-        "Lives, r": "factors.lives.unit.r",
-        "Ball y, r": "factors.ball_y.unit.r",
-        "Ball, swap": "objects.ball.swap.passed",
-        "Prediction error": "prediction_error",
-        "Top weight": "top",
-    }
     rows = [
-        [name, *(span(runs, path) for path in columns.values())]
+        [name, *(span(runs, f"r.{factor}") for factor in FOUR)]
         for name, runs in experiments.ablations(lab).items()
     ]
-    return table(["", *columns], rows)
+    return table(["", *FOUR], rows)
 
 
-def rivals(lab: Lab) -> str:
-    paths = ["scores.unexplained", "scores.mig", *(f"r.{factor}" for factor in FOUR)]
-    rows = [
-        [f"`{name}`", str(len(runs)), span(runs, "scores.seconds", 0)]
-        + [span(runs, path) for path in paths[:2]]
-        + [f"{np.mean([pick(run, path) for run in runs]):.2f}" for path in paths[2:]]
-        for name, runs in experiments.rivals(lab).items()
-    ]
-    return table(["Model", "Seeds", "Seconds", "1 - r²", "MIG", *FOUR], rows)
+def worlds(lab: Lab, specs: dict[str, World] = WORLDS) -> str:
+    factors, wholes = [], []
+    for name, spec in specs.items():
+        runs, control = experiments.world(lab, name)
+        for index, factor in enumerate(spec.factors.split() or runs[0]["factors"]):
+            fields = [(runs, "unit.r"), (runs, "swap.passed"), (control, "unit.r")]
+            cells = [span(each, f"factors.{factor}.{field}") for each, field in fields]
+            factors.append(["" if index else name, f"`{factor}`", *cells])
+        scores = [span(each, "metrics.disentanglement", 2) for each in (runs, control)]
+        counts = [span(runs, path, 0) for path in COUNTS.values()]
+        wholes.append([name, str(spec.seeds), *scores, span(runs, "prediction_error", 2), *counts])
+    first = table(["World", "Factor", "r", "Swap test", "r, gate open"], factors)
+    head = ["World", "Seeds", "DCI", "DCI, gate open", "Prediction error", *COUNTS]
+    return f"{first}\n\n{table(head, wholes)}"
 
 
-def atariari(lab: Lab) -> str:
-    runs, variables = experiments.atariari(lab), ["all", "player_x", "ball_x", "ball_y"]
-    ours = {"Our units": "units", "Our units and their waves": "waves"}
-    rows = [[name, *(span(runs, f"{key}.{v}", 2) for v in variables)] for name, key in ours.items()]
-    for name, scores in runs[0]["published"].items():
-        rows.append([f"{name} (published)", *(f"{scores[v]:.2f}" for v in variables)])
-    return table(["Features", *variables], rows)
-
-
-def worlds(lab: Lab) -> str:
-    found, rows = experiments.worlds(lab), []
-    for name, runs in found.items():
-        for index, factor in enumerate(runs[0]["factors"]):
-            fields = ["unit.r", "runner_up.r", "swap.passed", "gate.recall"]
-            cells = [span(runs, f"factors.{factor}.{field}") for field in fields]
-            rows.append(["" if index else name, f"`{factor}`", *cells])
-    factors = table(["World", "Factor", "r", "Runner-up's r", "Swap test", "Gate's recall"], rows)
-    whole = ["gates.picks_changed_factor", "gates.count_matches", "prediction_error"]
-    rows = [
-        [name, span(runs, "seconds", 0), *(span(runs, path) for path in whole)]
-        for name, runs in found.items()
-    ]
-    head = ["World", "Seconds", "Picks the one changed factor", "Opens as many as changed"]
-    return f"{factors}\n\n{table([*head, 'Prediction error'], rows)}"
+def untried(lab: Lab) -> str:
+    return worlds(lab, UNTRIED)
 
 
 def identity(lab: Lab) -> str:
@@ -137,22 +107,8 @@ def identity(lab: Lab) -> str:
     return table(["Decoded picture", "Right of 2 people", "Right of 20"], rows)
 
 
-def untried(lab: Lab) -> str:
-    rows = []
-    for game, found in experiments.untried(lab).items():
-        label = [game, span([found], "seconds", 0)]
-        for axis, byte in zip("xy", map(str, UNTRIED[game]), strict=False):
-            unit, sprite = found["ram"].get(byte), found["ram_while_present"].get(byte)
-            always = unit and "{r:.2f}, `{name}`".format(**unit)
-            present = sprite and "{r:.2f} in {present:.0%}, `{name}`".format(**sprite)
-            rows.append([*label, axis, always or "-", present or "-"])
-            label = ["", ""]
-    return table(["Game", "Seconds", "Axis", "r in all frames", "r while present"], rows)
-
-
 SECTIONS: dict[str, Callable[[Lab], str]] = {
-    section.__name__: section
-    for section in [breakout, ablations, rivals, atariari, worlds, identity, untried]
+    section.__name__: section for section in [breakout, ablations, worlds, identity, untried]
 }
 
 

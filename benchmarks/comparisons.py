@@ -1,7 +1,6 @@
 """What the benchmarks of docs/comparisons.md share."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable
 from typing import Any
@@ -28,11 +27,9 @@ def train(lab: Lab, shards: str, *options: object, seed: int = 0) -> tuple[str, 
     run = " ".join(map(str, [shards, "seed", seed, *options]))
 
     def seconds() -> float:
-        shutil.rmtree(lab.work / run, ignore_errors=True)  # a resumed run would seem quicker
-        (lab.work / f"train {run}.txt").unlink(missing_ok=True)
-        before = sum(os.times()[2:4])
-        lab.train(shards, seed, *options)
-        return sum(os.times()[2:4]) - before
+        if not (lab.work / f"train {run}.txt").exists():  # A resumed run would seem quicker.
+            shutil.rmtree(lab.work / run, ignore_errors=True)
+        return lab.seconds(lab.train(shards, seed, *options))
 
     return run, kept(lab, f"seconds {run}", seconds)
 

@@ -46,3 +46,26 @@ def toy(tmp_path_factory):
 @pytest.fixture(scope="session")
 def toy_run(made_once, toy):
     return made_once("toy-run", "learner.train", toy, "--steps", 200, "--heads", 3)
+
+
+@pytest.fixture(scope="session")
+def toy_gated(made_once, toy):
+    return made_once("toy-gated", "learner.train", toy, "--preset", "gated", "--steps", 3000)
+
+
+@pytest.fixture(scope="session")
+def best_units():
+    """For each factor of new episodes, the highest |r| of a unit, and that unit's name."""
+
+    def score(model, episode):
+        episodes, found = [episode(number) for number in range(1000, 1010)], {}
+        codes = model.encode(np.concatenate([each.frames for each in episodes]))
+        for name in episodes[0].factors:
+            values = np.concatenate([each.factors[name] for each in episodes])
+            shown = ~np.isnan(values)
+            with np.errstate(invalid="ignore", divide="ignore"):
+                r = np.nan_to_num(np.abs(np.corrcoef(values[shown], codes[shown].T)[0, 1:]))
+            found[name] = r.max(), model.unit_names[r.argmax()]
+        return found
+
+    return score

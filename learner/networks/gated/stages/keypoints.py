@@ -21,7 +21,8 @@ from learner.stages import Loss
 FLOOR = 5  # times the mean variance, added to each pixel's; else a speck on a quiet pixel wins
 LEAST_GAIN = 0.03  # share of the surprise that a keypoint must follow
 COMPACT = 0.06  # most that may go on around a keypoint, against at it; a cheek is no thing
-LEFT_OVER = 0.08  # share of the variance; if less is unexplained, slots and context are left out
+MISSED = 0.25  # share of the change that may be unexplained without slots and context
+LEFT_OVER = 0.08  # the same for the variance
 
 
 class FindKeypoints(GatedStage):
@@ -74,17 +75,23 @@ class ChooseKeypoints(GatedStage):
         keypoints.keep(kept)
         network.name_units()
 
-        previous, current = less_keypoints(points[some][:, kept], residual).chunk(2)
-        mean = (previous.mean(dim=0) + current.mean(dim=0)) / 2
-        lasting = ((previous - mean) * (current - mean)).mean(dim=0).sum()
-        whole = (data.pool_frames[some] / 255).var(dim=0).sum()
+        left = less_keypoints(points[some][:, kept], residual)
+        needs_slots = _is_much(left, data.pool_frames[some] / 255, network.values)
         width = len(network.components.strength)
-        if width and (lasting > LEFT_OVER * whole or not network.unit_names):
+        if width and (needs_slots or not network.unit_names):
             network.spectrum.fit(data.values, network.values // network.channels)
             network.slots = slots.Slots(data.inputs.shape[1])
         else:
             network.components = Components()
         put(network.notes, inputs=torch.zeros(0), targets=torch.zeros(len(data.sample), 0, 2))
+
+
+def _is_much(left: Tensor, frames: Tensor, values: Tensor) -> bool:
+    """Whether what is left of some pairs holds much of what lasts in them, or of what changes."""
+    previous, current = (left - left.mean(dim=0)).chunk(2)
+    lasting = (previous * current).mean(dim=0).sum() / frames.var(dim=0).sum()
+    missed, changed = (torch.sub(*each.flatten(1)[:, values].chunk(2)) for each in (left, frames))
+    return bool(lasting > LEFT_OVER or missed.square().sum() > MISSED * changed.square().sum())
 
 
 def new_keypoints(points: Tensor, shares: Tensor, eligible: Tensor) -> Tensor:

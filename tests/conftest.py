@@ -72,5 +72,5 @@ def breakout_run(made_once, breakout_shards):
 
 @pytest.fixture(scope="session")
 def gated_run(made_once, breakout_shards):
-    """With default settings."""
-    return made_once("gated-run", "learner.train", breakout_shards)
+    """Of the default preset."""
+    return made_once("gated-run", "learner.train", breakout_shards, "--steps", 6000)

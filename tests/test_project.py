@@ -22,11 +22,11 @@ def python(*arguments):
     return subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_the_three_commands_find_the_paddle_and_the_lives(breakout_run):
+def test_the_three_commands_find_the_paddle_and_the_lives(gated_run):
     """The fixtures ran the first two. The last runs as if the emulator were not installed."""
     probe = f"import runpy, sys; sys.modules |= dict.fromkeys({EMULATOR}); "
     probe += "runpy.run_module('analysis.probe', run_name='__main__')"
-    found = json.loads(python("-c", probe, breakout_run, "--json", "--frames=1500"))["factors"]
+    found = json.loads(python("-c", probe, gated_run, "--json", "--frames=1500"))["factors"]
     for factor in ["paddle_x", "lives"]:
         assert found[factor]["unit"]["r"] > 0.98 and found[factor]["swap"]["passed"] > 0.95
         assert found[factor]["controls"]["untrained_swap"] < 0.5

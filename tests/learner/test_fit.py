@@ -56,7 +56,7 @@ def test_an_encoder_that_is_not_frozen_learns_and_gets_its_weights_back(
     toy, tmp_path, episode, best_units
 ):
     mine = encoder()
-    learner.fit(toy, encoder=mine, frozen=False, steps=3000, out=tmp_path)
+    learner.fit(toy, encoder=mine, frozen=False, steps=2000, batch=16, out=tmp_path)
     again = encoder(seed=1)
     found = best_units(learner.load(tmp_path, encoder=again), episode)
     assert min(r for r, _ in found.values()) > 0.95

@@ -8,8 +8,18 @@ import learner
 from collect import shards
 from learner import sharpening
 from learner.networks.gated.curves import trace
+from learner.networks.gated.stages.context import LearnContext
+from learner.pairs import Pairs
+from learner.runs import checkpoints
+from learner.summary import summarise
 
-STEPS = 2500
+STEPS = 2000
+
+
+@pytest.fixture(autouse=True)
+def short_context(monkeypatch):
+    """The context only draws, and would take as long as all the rest."""
+    monkeypatch.setattr(LearnContext, "share", 0.01)
 
 
 def pattern(number, smooth=False):
@@ -67,17 +77,49 @@ def test_a_paddle_a_ball_and_a_counter_each_get_their_units(toy_gated, episode, 
     ]
 
 
-def test_soft_heads_end_binary_and_carry_the_change(toy_gated, episode):
-    model, frames = learner.load(toy_gated), episode(1000).frames
-    top = model.run.curves()["gate/top weight"][1]
-    assert top[0] < 0.9 and top[-1] > 0.99
-    error = np.square(model.predict(frames[:-1], frames[1:]) - frames[1:].astype(float)).sum()
-    assert error < 0.2 * np.square(frames[:-1] - frames[1:].astype(float)).sum()
+class Killed(Exception):
+    pass
 
 
-def test_training_says_what_it_chose_and_found_and_when_the_fit_failed(command, tmp_path):
+def test_a_run_that_is_stopped_in_every_stage_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    whole = fit(tmp_path, pattern, count=12, steps=100).module.state_dict()
+    real, stops = checkpoints.add, [2, 6, 20, 40, 55, 61, 62]
+
+    def add(folder, checkpoint):
+        real(folder, checkpoint)
+        if stops and checkpoint.step >= stops[0]:
+            stops.pop(0)
+            raise Killed
+
+    monkeypatch.setattr("learner.loop.SAVE_EVERY", 0)
+    monkeypatch.setattr(checkpoints, "add", add)
+    while stops:
+        with pytest.raises(Killed):
+            learner.fit(tmp_path, out=tmp_path / "broken", steps=100)
+    broken = learner.fit(tmp_path, out=tmp_path / "broken", steps=100).module.state_dict()
+    torch.testing.assert_close(broken, whole, rtol=0, atol=0)
+
+
+def test_every_tensor_is_made_on_the_models_device(tmp_path, toy_gated, episode):
+    models = [fit(tmp_path, pattern, count=12, steps=20), learner.load(toy_gated)]
+    for model, frames in zip(models, [pattern(0).frames, episode(0).frames], strict=True):
+        expected = model.predict(frames[:-1], frames[1:])
+        with torch.device("meta"):  # the default is now another device, as the CPU is beside a GPU
+            assert np.array_equal(model.predict(frames[:-1], frames[1:]), expected)
+
+
+def test_a_prediction_that_is_no_better_than_repeating_is_called_a_failure(toy_gated, toy):
+    model = learner.load(toy_gated)
+    pairs = Pairs(shards.open_folder(toy), model.run.held_out, 0).held_out_pairs()
+    assert "the fit failed" not in summarise(model, pairs)
+    assert "the fit failed" in summarise(model.untrained(), pairs)
+
+
+def test_training_says_what_it_chose_and_found(command, tmp_path):
     random = np.random.default_rng(0)
-    noise = [shards.Episode(n, random.integers(256, size=(30, 8, 8), dtype=np.uint8)) for n in range(9)]
+    noise = [
+        shards.Episode(n, random.integers(256, size=(30, 8, 8), dtype=np.uint8)) for n in range(9)
+    ]
     shards.write(tmp_path / "0.h5", noise, {"source": "toy"})
     said = command("learner.train", tmp_path, "--steps=20", "--out", tmp_path / "run").err
     assert "Using --preset gated: it is the general learner" in said

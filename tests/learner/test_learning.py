@@ -47,9 +47,11 @@ def test_a_unit_moves_its_factor_alone_but_not_before_training(toy_run, unseen, 
     assert share_right(model.untrained()) < 0.05
 
 
-def test_gates_end_binary_and_carry_the_change(toy_run, episode):
-    model, frames = learner.load(toy_run), episode(100).frames
-    assert model.run.curves()["gate/top weight"][1][-1] > 0.99
+@pytest.mark.parametrize("run", ["toy_gated", "toy_run"])
+def test_soft_heads_end_binary_and_carry_the_change(request, run, episode):
+    model, frames = learner.load(request.getfixturevalue(run)), episode(100).frames
+    top = model.run.curves()["gate/top weight"][1]
+    assert top[0] < 0.9 and top[-1] > 0.99
     error = np.square(model.predict(frames[:-1], frames[1:]) - frames[1:].astype(float)).sum()
     assert error < 0.2 * np.square(frames[:-1] - frames[1:].astype(float)).sum()
 
@@ -88,7 +90,8 @@ def test_auto_heads_open_as_many_gates_as_coordinates_changed(command, tmp_path)
     assert ((model.gates(frames[:-1], frames[1:]) >= 0).sum(axis=1) == changed).mean() > 0.9
 
 
-def test_training_is_blind_to_factors(command, tmp_path, episode):
+@pytest.mark.parametrize("preset", ["gated", "scene"])
+def test_training_is_blind_to_factors(command, tmp_path, episode, preset):
     weights = []
     for name in ["labelled", "bare"]:
         episodes = [episode(number) for number in range(6)]
@@ -96,7 +99,8 @@ def test_training_is_blind_to_factors(command, tmp_path, episode):
             episodes = [shards.Episode(each.id, each.frames) for each in episodes]
         (tmp_path / name).mkdir()
         shards.write(tmp_path / name / "0.h5", episodes, {"source": "video"})
-        command("learner.train", tmp_path / name, "--steps", 5, "--out", tmp_path / f"{name}-run")
+        options = ["--preset", preset, "--steps", 5, "--out", tmp_path / f"{name}-run"]
+        command("learner.train", tmp_path / name, *options)
         weights.append(learner.load(tmp_path / f"{name}-run").module.state_dict())
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 

@@ -83,11 +83,12 @@ def test_two_processes_agree_and_resume(toy, tmp_path):
         "--local-addr=127.0.0.1",
         "eager.py",
         toy,
-        "--steps=40",
+        "--preset=gated",
+        "--steps=400",
         "--batch=8",
         "--out",
     ]
-    stop_after(5, signal.SIGTERM, [*line, "broken"], tmp_path / "broken")
+    stop_after(25, signal.SIGTERM, [*line, "broken"], tmp_path / "broken")
     assert not (tmp_path / "broken/weights.safetensors").exists()
     for out in ["broken", "whole"]:
         done = subprocess.run([*line, out], cwd=tmp_path, capture_output=True, text=True)
@@ -197,6 +198,7 @@ def test_frames_in_which_nothing_happens_are_refused(command, refusal, tmp_path)
 @pytest.mark.parametrize(
     "option",
     [
+        "--sample=0",
         "--steps=0",
         "--heads=-1",
         "--seed=-1",

@@ -26,6 +26,7 @@ PRICE, SMOOTH_PRICE = 0.12, 0.5
 DRIFT = 0.5  # on a slot's level differing between clips; without it elevation holds head shape
 ANCHOR = 0.3  # pull towards a variable's straight form, which it would else fold again
 EXAMINED = 40_000  # pairs
+WEAKEST, SMOOTH_WEAKEST = 0.003, 0.1  # of the strongest change; weaker directions are mixtures
 QUIET = 0.3  # of a usual pair's change; in a pair with less, nothing changed
 RELATED = 0.24  # correlation at which two units are one variable
 STILL = 0.27  # a variable's smaller changes, against its usual one; noise has 0.32
@@ -100,12 +101,14 @@ def successor_loss(
     }
 
 
-def find_variables(outputs: Tensor, pairs: Tensor, pictures: Tensor, gated: bool) -> list[Curve]:
+def find_variables(
+    outputs: Tensor, pairs: Tensor, pictures: Tensor, gated: bool, smooth: bool
+) -> list[Curve]:
     """The variables in a network's outputs for all frames, the clearest first."""
     pairs = pairs[torch.randperm(len(pairs))[:EXAMINED]]
     changes = outputs[pairs[:, 1]] - outputs[pairs[:, 0]]
     power, axes = torch.linalg.eigh(changes.T @ changes)
-    axes = axes[:, power >= 0.003 * power[-1]]
+    axes = axes[:, power >= (SMOOTH_WEAKEST if smooth else WEAKEST) * power[-1]]
     outputs, changes = outputs @ axes, changes @ axes
     # Where nothing changes all units are still together, which would relate them all.
     busy = changes.square().sum(dim=1) >= QUIET**2 * changes.square().sum(dim=1).mean()
@@ -129,7 +132,7 @@ def find_variables(outputs: Tensor, pairs: Tensor, pictures: Tensor, gated: bool
         is_still = size > FAINTEST and step.quantile(0.25) < STILL * size
         return [(size, curve)] if is_slow or is_still or not gated else []
 
-    candidates = examine(_tree(units[pairs[:, 0]], steps[busy], gated), True)
+    candidates = examine(_tree(units[pairs[:, 0]], steps[busy], gated, smooth), True)
     curves: list[Curve] = []
     known = torch.zeros(len(pairs), 1)
     for _, curve in sorted(candidates, key=lambda each: -each[0]):
@@ -146,7 +149,15 @@ def _together(differences: Tensor) -> Tensor:
     return torch.corrcoef(sizes.T).nan_to_num()
 
 
-def _tree(levels: Tensor, changes: Tensor, gated: bool) -> ClusterNode:
+def _maximal_correlation(levels: Tensor) -> Tensor:
+    """For each two columns, the highest correlation between smooth functions of them."""
+    ranks = levels.argsort(dim=0).argsort(dim=0).T / len(levels)
+    functions = tents(ranks, 6)[..., 1:]
+    functions = torch.linalg.qr(functions - functions.mean(dim=1, keepdim=True)).Q
+    return torch.linalg.matrix_norm(torch.einsum("anf,bng->abfg", functions, functions), 2)
+
+
+def _tree(levels: Tensor, changes: Tensor, gated: bool, smooth: bool) -> ClusterNode:
     """Units belong together if they open together, or if each one's level tells of the other's."""
     if levels.shape[1] == 1:
         return ClusterNode(0)
@@ -154,4 +165,6 @@ def _tree(levels: Tensor, changes: Tensor, gated: bool) -> ClusterNode:
     related = _together(levels - levels.roll(1, 0))
     if gated:
         related = related.maximum(_together(changes))
+    if smooth:  # in small steps along an arc, one unit stands still where the other moves most
+        related = related.maximum(_maximal_correlation(levels) ** 4)
     return to_tree(linkage(squareform(1 - related.clamp(max=1).numpy(), checks=False), "average"))

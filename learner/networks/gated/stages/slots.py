@@ -55,6 +55,10 @@ class FindSlots(GatedStage):
     def weight_decay(self) -> float:  # type: ignore[override]
         return DECAY * min(max(1, ENOUGH / len(self.data.sample)), 20)
 
+    def clips(self) -> Clips:
+        pairs = self.data.pairs
+        return Clips(self.data, *self.data.inputs[pairs[:: len(pairs) // 4096 + 1].T])
+
     def parameters(self) -> list[nn.Parameter]:
         network = self.network
         needed = len(network.components.strength) and network.slots.used.any()
@@ -62,8 +66,8 @@ class FindSlots(GatedStage):
 
     @contextmanager
     def descent(self, first_step: int) -> Iterator[Loss]:
-        data, inputs = self.data, self.data.inputs.to(self.device)
-        clips = Clips(data, *data.inputs[data.pairs[:: len(data.pairs) // 4096 + 1].T])
+        inputs = self.data.inputs.to(self.device)
+        clips = self.clips()
         noise = torch.randn(4096, inputs.shape[1], generator=torch.Generator().manual_seed(0))
         noise = (min(INPUT_NOISE, NOISE_SHARE * clips.step) * noise).to(self.device)
 
@@ -88,7 +92,9 @@ class RefineSlots(FindSlots):
         if not self.parameters():
             return
         outputs = data.map(network.slots.outputs, data.inputs).flatten(1)
-        curves = slots.find_variables(outputs, data.pairs, data.components, self.gated)
+        curves = slots.find_variables(
+            outputs, data.pairs, data.components, self.gated, self.clips().smooth
+        )
         network.slots.adopt(curves, data.inputs, self.keep_looking)
         targets = [curve.target[:, None] for curve in curves]
         put(network.notes, targets=torch.cat([self.note("targets")[:, :0], *targets], dim=1))

@@ -23,7 +23,7 @@ def short_context(monkeypatch):
 
 
 def pattern(number, smooth=False):
-    """Three factors that each change every pixel. They jump one at a time, or drift now and then."""
+    """Three factors that each change every pixel. They jump one at a time, or they drift."""
     random, states = np.random.default_rng(number), []
     state = random.random(3)
     for _ in range(40):
@@ -112,7 +112,8 @@ def test_a_prediction_that_is_no_better_than_repeating_is_called_a_failure(toy_g
     model = learner.load(toy_gated)
     pairs = Pairs(shards.open_folder(toy), model.run.held_out, 0).held_out_pairs()
     assert "the fit failed" not in summarise(model, pairs)
-    assert "the fit failed" in summarise(model.untrained(), pairs)
+    model.module.network.responses.background.add_(0.5)
+    assert "the fit failed" in summarise(model, pairs)
 
 
 def test_training_says_what_it_chose_and_found(command, tmp_path):

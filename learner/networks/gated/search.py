@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
+from jaxtyping import Bool
 from torch import Tensor
 
 from learner.networks.gated.curves import rarity, trace, unexplained
@@ -17,6 +18,7 @@ from learner.networks.gated.fits import principal_axes
 from learner.networks.gated.parts import INPUTS, Mask, Switch, Traced
 
 OVERLAP = 0.15  # share of a unit's pixels that another must draw on; blurred neighbours reach 0.1
+HUB = 6  # times the size of the units that it overlaps; a new wall of bricks has 20
 TOUCHING = 0.002  # the same, for stretches of one way, which must also open together
 TOGETHER = 0.03  # share of each one's openings
 DEPENDENT, LEVELS = 0.2, 4  # else a curve zigzags through two independent variables
@@ -45,7 +47,12 @@ class Search:
         self.usual = previous.float()
         self.variance = self.usual.var(dim=0)
         self.moved = (current - self.usual).square().mean(dim=0) / 2
-        self.overlap = (self.share * self.variance[:, None]).T @ self.share
+        self.share[:, _hubs(self._overlap())] = 0
+        self.overlap = self._overlap()
+
+    def _overlap(self) -> Tensor:
+        """(units, units): how much of the picture's variance each two draw together."""
+        return (self.share * self.variance[:, None]).T @ self.share
 
     def run(self, held: Mask, gated: bool) -> tuple[list[Traced], list[Switch]]:
         """`held` are the values that the units can draw at all. Busy curves come first."""
@@ -205,6 +212,15 @@ def _lasting(rows: Tensor) -> Tensor:
     """Of rows that come in pairs, each column's covariance within a pair."""
     rows = rows - rows.mean(dim=0)
     return (rows[::2] * rows[1::2]).mean(dim=0)
+
+
+def _hubs(overlap: Tensor) -> Bool[Tensor, " units"]:
+    """Units that redraw many smaller ones at once, as a new wall of bricks or a flash does. They
+    are events and not parts, and would merge all that they touch."""
+    size = overlap.sum(dim=1)
+    shared = overlap.clone().fill_diagonal_(0)
+    neighbours = shared @ size / (shared.sum(dim=1) + 1e-12)
+    return (size > HUB * neighbours) & (shared.sum(dim=1) > size / 3)
 
 
 def _of_smaller(overlap: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ Stop it at any time. The same command continues.
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -95,11 +95,13 @@ def plot(rows: list[dict]) -> Figure:
     worlds = list(dict.fromkeys(row["world"] for row in rows))
     figure = Figure((1.5 + 4 * len(worlds), 3.4), dpi=110, layout="constrained")
     axes = dict(zip(worlds, figure.subplots(1, len(worlds), squeeze=False)[0], strict=True))
-    for (world, preset), group in groupby(rows, lambda row: (row["world"], row["preset"])):
-        points = [(mean(row, "seconds"), mean(row, "unexplained")) for row in group]
-        axes[world].plot(*np.transpose(points), "k*" if preset == DEFAULT else "o-", label=preset)
+    for world, preset in product(worlds, dict.fromkeys(row["preset"] for row in rows)):
+        own = [row for row in rows if (row["world"], row["preset"]) == (world, preset)]
+        points = sorted((mean(row, "seconds"), mean(row, "unexplained")) for row in own)
+        style = "k*" if preset == DEFAULT else "o-"
+        axes[world].plot(*np.transpose(points), style, label=preset, markersize=8, clip_on=False)
     for world, ax in axes.items():
-        ax.set(title=world, xscale="log", ylim=(0, 1), xlabel="Processor seconds")
+        ax.set(title=world, xscale="log", xlim=(10, None), ylim=(0, 1), xlabel="Processor seconds")
     first = axes[worlds[0]]
     first.set_ylabel("Unexplained variance, 1 - r²")
     figure.legend(*first.get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -111,15 +113,17 @@ def main(options: Options) -> None:
     require(worlds and {*worlds} <= {*WORLDS}, f"--worlds takes {', '.join(WORLDS)}.")
     require(options.seeds >= 1, "--seeds must be at least 1.")
     options.work.mkdir(parents=True, exist_ok=True)
-    lab, rows = Lab(options.work.resolve(), jobs=1), []
+    lab, rows, pilots = Lab(options.work.resolve(), jobs=1), [], []
     for world in worlds:
         lab.collect(world, *WORLDS[world])
         rows.append(default := measure(lab, world, DEFAULT, options.seeds))
-        for preset, times in product(options.rivals, sorted(options.times)):
-            steps = steps_in(lab, world, preset, times * mean(default, "seconds"))
-            rows.append(measure(lab, world, preset, options.seeds, "--steps", steps))
+        for preset in options.rivals:
+            pilots.append(measure(lab, world, preset, 1, "--steps", PILOT_STEPS))
+            for times in options.times:
+                steps = steps_in(lab, world, preset, times * mean(default, "seconds"))
+                rows.append(measure(lab, world, preset, options.seeds, "--steps", steps))
     fill("rivals", tabulate(rows))
-    plot(rows).savefig(PAGE.with_name("rivals.png"))
+    plot(rows + pilots).savefig(PAGE.with_name("rivals.png"))
 
 
 if __name__ == "__main__":

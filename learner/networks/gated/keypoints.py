@@ -60,10 +60,13 @@ class Keypoints(nn.Module):
 
     def cells(self, residual: Residual) -> Cells:
         _, height, width, channels = residual.shape
-        square = residual.square() @ residual.new_ones(channels)
-        pooled = F.avg_pool2d((square * self.precision)[:, None], 2, ceil_mode=True)
+        square = (residual * residual) @ residual.new_ones(channels)
+        pooled = _halved(_halved(square * self.precision).mT).mT.contiguous()
         surprise, cell = pooled.flatten(1).topk(min(CELLS, pooled[0].numel()), sorted=False)
-        around = F.avg_pool2d(pooled, 3, 1, 1).flatten(1).gather(1, cell)
+        around = F.pad(pooled, (1, 1, 1, 1))
+        around = around[:, :-2] + around[:, 1:-1] + around[:, 2:]
+        around = around[..., :-2] + around[..., 1:-1] + around[..., 2:]
+        around = around.flatten(1).gather(1, cell) / 9
 
         corners = torch.arange(4, device=cell.device)
         y = (cell[..., None] // pooled.shape[-1] * 2 + corners // 2).clamp(max=height - 1)
@@ -115,6 +118,13 @@ class Keypoints(nn.Module):
         gain, present = self.gains(cells)
         usual = (gain / present.clamp(min=0.2)).detach()
         return {"keypoints": ((PRESENCE * usual * present - gain) / (usual + 0.02)).sum()}
+
+
+def _halved(pictures: Tensor) -> Tensor:
+    """The mean of each two rows. `avg_pool2d` takes four times as long on one channel."""
+    means = pictures[:, ::2].clone()
+    means[:, : pictures.shape[1] // 2].lerp_(pictures[:, 1::2], 0.5)
+    return means
 
 
 def _decoys(cells: Cells) -> Cells:

@@ -1,7 +1,7 @@
 """The swap test: give frame A's code B's value of a unit, decode, and read the picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -122,6 +122,11 @@ class SwapTest:
 
     def _other_factors(self, own: Judge, columns: list[int], held: Trials) -> dict[str, np.ndarray]:
         """For each other factor that can be read, the trials in which it changed."""
+        if own.reader.tolerance == 0 and held.homes[0]:
+            # A reader of the whole picture would else guess a score from the swapped lives.
+            after, (place, *_) = held.after.copy(), held.homes[0]
+            after[:, *place] = held.before[:, *place]
+            held = replace(held, after=after)
         result = {}
         for judge in dict.fromkeys(self.judges.values()):
             if judge.reliable and judge is not own:

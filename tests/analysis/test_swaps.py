@@ -169,3 +169,14 @@ def test_a_swap_that_also_turns_the_thing_fails(world):
 )
 def test_points_are_known_by_their_names(x, y, point):
     assert labels.points(["max", y, x]) == {point: [2, 1]}
+
+
+def test_a_factor_that_is_guessed_from_the_swapped_digit_has_not_moved(world, toy):
+    """The score is never drawn, but the lives and the paddle together give it away."""
+    rng = np.random.default_rng(0)
+    states = np.c_[rng.integers([0, 0, 10, 1], [57, 63, 38, 6], (1500, 4)), np.ones(1500)]
+    score = 14 * states[:, 3] + states[:, 0] + 0.5
+    folder, perfect = world(states, toy.draw, {"lives": states[:, 3], "score": score})
+    study = Study.of(perfect, folder, 1500)
+    assert study.swap_test.judges[1].reliable
+    assert swap(study, "lives", 3).passed == 1

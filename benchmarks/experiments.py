@@ -13,15 +13,13 @@ PLAYERS: dict[str, list] = {
     "epsilon 0.3": ["--episodes", 40, "--epsilon", 0.3, *NEW],
     "random": ["--episodes", 60, "--agent", "random", *NEW],
 }
-SEEDS, CONTROL_SEEDS = range(5), range(2)
+SEEDS, CONTROL_SEEDS = range(5), range(1)
 OPEN = ("--gate", "open")
 FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
 ABLATIONS: dict[str, list] = {
     "default": [],
-    "gate held open": [*OPEN],
     "the paper's heads": ["--gate", "paper"],
     "no descent": ["--steps", 1],
-    "the tracker": ["--preset", "scene"],
     "the tracker, gate held open": ["--preset", "scene", *OPEN],
 }
 
@@ -45,9 +43,9 @@ RANDOM = ["--changes", "random"]
 WORLDS = {
     "faces": World(["collect.faces"], 1500, 100, control=True),
     "room": World([*SHAPES, "room"], 1000, 40, control=True),
-    "room, several changes": World([*SHAPES, "room", *RANDOM], 1000, 40, control=True),
+    "room, several changes": World([*SHAPES, "room", *RANDOM], 1000, 40, seeds=1),
     "sprites": World([*SHAPES, "sprites"], 1000, 40, control=True),
-    "sprites, several changes": World([*SHAPES, "sprites", *RANDOM], 1000, 40),
+    "sprites, several changes": World([*SHAPES, "sprites", *RANDOM], 1000, 40, seeds=1),
     "40 games": World(["collect.breakout"], 40, 20, "paddle_x lives"),
     "16 random games": World(["collect.breakout", "--agent", "random"], 16, 60, "paddle_x lives"),
     "spoiled": World(["collect.breakout"], 22, 6, "paddle_x lives", spoiled=True),
@@ -55,13 +53,12 @@ WORLDS = {
     "balls": World(["collect.balls"], 500, 40),
     "Pong": World(["collect.atari", "pong"], 40, 4, "player_y opponent_y ball_x ball_y"),
 }
-# These guided nothing.
+# CartPole guided one threshold, and the others nothing.
 UNTRIED = {
     "MountainCar": World(["collect.gym", "MountainCar-v0"], 100, 20, seeds=1),
     "CartPole": World(["collect.gym", "CartPole-v1"], 600, 150, seeds=1),
     "Freeway": World(["collect.atari", "freeway"], 12, 4, "player_y enemy_car_x_0", seeds=1),
     "Boxing": World(["collect.atari", "boxing"], 16, 4, "player_x player_y enemy_x enemy_y", 1),
-    "Space Invaders": World(["collect.atari", "space_invaders"], 30, 8, "cannon_x invaders_x", 1),
 }
 
 

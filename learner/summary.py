@@ -9,6 +9,7 @@ from learner.pairs import Pairs
 PAIRS = 1024
 BYTES = 2**28  # of frames; large ones make the sample smaller
 BATCH = 64
+BLANK = 0.9  # of the average frame's error, which beats repeating wherever things jump
 NAMED = 8  # units whose rates are printed
 
 
@@ -26,11 +27,14 @@ def summarise(model: Model, held_out: Pairs) -> str:
     frames, _ = held_out.sample(count, model.size)
     codes = model.encode(frames)
     mixed, taken = model.mix(codes[::2], codes[1::2])
-    errors = np.zeros(2)
+    errors, blank = np.zeros(2), 0.0
+    average = frames.mean(axis=0, dtype=np.float32).round().astype(np.uint8)
     for first in range(0, len(mixed) if model.decodes else 0, BATCH):
         some = frames[2 * first : 2 * (first + BATCH)]
         predicted = model.decode(mixed[first : first + BATCH])
         errors += changed_errors(predicted, some[::2], some[1::2]).sum(axis=0)
+        same = np.broadcast_to(average, predicted.shape)
+        blank += changed_errors(same, some[::2], some[1::2])[:, 0].sum()
 
     kinds = [name.split()[0] for name in model.unit_names]
     counts = ", ".join(f"{kinds.count(kind)} {kind}" for kind in dict.fromkeys(kinds))
@@ -50,6 +54,8 @@ def summarise(model: Model, held_out: Pairs) -> str:
         lines.append(f"The prediction's error is {ratio:.2f} times that of repeating the frame.")
         if ratio >= 1:
             lines.append(f"That is no better, so the fit failed. {_advice(model)}")
+        elif errors[0] > BLANK * blank:
+            lines.append(f"The average frame does as well, so the fit failed. {_advice(model)}")
     return "\n".join(lines)
 
 

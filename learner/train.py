@@ -1,5 +1,6 @@
 """Train the gated autoencoder on a folder of shards."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class Options(Choices):
 
 def main(options: Options) -> None:
     options.check()
+    # Read when torch loads. Threads that spin as they wait are slow beside any other busy program.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from learner.fitting import train
 
     if folder := train(options.shards, options, options.out, options.device):

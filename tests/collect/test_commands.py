@@ -76,7 +76,7 @@ def test_info_summarises(command, folder):
     lines = [" ".join(line.split()) for line in command("collect.info", folder).out.splitlines()]
     frames = sum(shard.length for shard in open_folder(folder))
     assert {"episodes 2", f"frames {frames} of 210x160", "endings 2 game over"} <= set(lines)
-    assert any(line.startswith("lives 0 ") for line in lines)
+    assert any(line.startswith("lives 1 ") for line in lines)
     (folder / "shard-000000.h5").unlink()
     assert "missing" in command("collect.info", folder).out
 

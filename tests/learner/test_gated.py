@@ -1,5 +1,7 @@
 """The gated network: that the gate and the descent are what find the variables."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,9 @@ import learner
 from collect import shards
 from learner import sharpening
 from learner.networks.gated.curves import trace
+from learner.networks.gated.slots import find_variables
 from learner.networks.gated.stages.context import LearnContext
+from learner.networks.gated.stages.slots import Clips
 from learner.pairs import Pairs
 from learner.runs import checkpoints
 from learner.summary import summarise
@@ -22,15 +26,12 @@ def short_context(monkeypatch):
     monkeypatch.setattr(LearnContext, "share", 0.01)
 
 
-def pattern(number, smooth=False):
-    """Three factors that each change every pixel. They jump one at a time, or they drift."""
+def pattern(number):
+    """Three factors that each change every pixel. They jump one at a time."""
     random, states = np.random.default_rng(number), []
     state = random.random(3)
     for _ in range(40):
-        if smooth:
-            state = 1 - abs(1 - abs(state + (random.random(3) < 0.35) * random.normal(0, 0.1, 3)))
-        else:
-            state = np.where(np.arange(3) == random.integers(3), random.random(), state)
+        state = np.where(np.arange(3) == random.integers(3), random.random(), state)
         states.append(state)
     (a, b, c), (y, x) = np.transpose(states)[..., None, None], np.mgrid[:12, :12] / 12
     frames = (0.4 + 0.6 * c) * (1 + np.sin(5 * x + 2 * a + 2 * b) * np.cos(5 * y + 2 * a - 2 * b))
@@ -47,13 +48,6 @@ def test_factors_that_fill_the_frame_each_get_a_unit(tmp_path, best_units):
     found = best_units(fit(tmp_path, pattern), pattern)
     assert min(r for r, _ in found.values()) > 0.95
     assert {unit for _, unit in found.values()} == {"variable 0", "variable 1", "variable 2"}
-
-
-def test_so_do_factors_that_drift(tmp_path, best_units):
-    def drifting(number):
-        return pattern(number, smooth=True)
-
-    assert min(r for r, _ in best_units(fit(tmp_path, drifting), drifting).values()) > 0.95
 
 
 def test_but_not_with_the_gate_open(tmp_path, best_units):
@@ -112,11 +106,11 @@ def test_a_prediction_that_is_no_better_than_repeating_is_called_a_failure(toy_g
     model = learner.load(toy_gated)
     pairs = Pairs(shards.open_folder(toy), model.run.held_out, 0).held_out_pairs()
     assert "the fit failed" not in summarise(model, pairs)
-    model.module.network.responses.background.add_(0.5)
-    assert "the fit failed" in summarise(model, pairs)
+    model.module.network.responses.background.add_(1)
+    assert "no better, so the fit failed" in summarise(model, pairs)
 
 
-def test_training_says_what_it_chose_and_found(command, tmp_path):
+def test_training_says_what_it_chose_and_that_noise_holds_nothing(command, tmp_path):
     random = np.random.default_rng(0)
     noise = [
         shards.Episode(n, random.integers(256, size=(30, 8, 8), dtype=np.uint8)) for n in range(9)
@@ -124,7 +118,7 @@ def test_training_says_what_it_chose_and_found(command, tmp_path):
     shards.write(tmp_path / "0.h5", noise, {"source": "toy"})
     said = command("learner.train", tmp_path, "--steps=20", "--out", tmp_path / "run").err
     assert "Using --preset gated: it is the general learner" in said
-    assert "The code has" in said and "times that of repeating the frame" in said
+    assert "The code has" in said and "the fit failed. Try" in said
 
 
 def test_sharpening_unmixes_sources_that_seldom_change():
@@ -158,3 +152,30 @@ def test_a_counter_is_put_in_the_order_that_it_counts_in(seed):
     read = trace(digits[count], torch.arange(3000).view(-1, 2)).target[:, 0]
     steps = torch.stack([read[count == each].mean() for each in range(4)]).diff()
     assert (steps > 0).all() or (steps < 0).all()
+
+
+def drifting(frames, factors=3):
+    """Factors between 0 and 1, each of which takes a small step in a third of the pairs."""
+    torch.manual_seed(0)
+    steps = 0.08 * torch.randn(frames, factors) * (torch.rand(frames, factors) < 0.35)
+    return (steps.cumsum(0) % 2 - 1).abs(), torch.arange(frames).unfold(0, 2, 1)
+
+
+def test_mixed_arcs_that_drift_are_one_variable_each():
+    factors, pairs = drifting(8000)
+    arcs = torch.cat([(3 * factors).cos(), (3 * factors).sin()], dim=1)
+    outputs = arcs @ torch.linalg.qr(torch.randn(6, 6)).Q
+    curves = find_variables(outputs, pairs, arcs, gated=True, smooth=True)
+    read = torch.stack([curve.target[:, 0] for curve in curves], dim=1)
+    r = torch.corrcoef(torch.cat([factors, read], dim=1).T)[:3, 3:].abs()
+    assert len(curves) == 3 and r.amax(dim=1).min() > 0.97
+
+
+@pytest.mark.parametrize("smooth", [True, False])
+def test_a_clip_is_mixed_from_several_episodes_only_where_motion_is_smooth(smooth):
+    factors, pairs = drifting(4000)
+    features, episode = factors if smooth else torch.rand(4000, 3), np.arange(4000) // 100
+    data = SimpleNamespace(pairs=pairs, sample=SimpleNamespace(episode=episode))
+    rows, follows = Clips(data, *features[pairs.T]).draw(8)
+    assert {len(set(clip)) > 1 for clip in episode[rows]} == {smooth}
+    assert follows.sum(dim=(1, 2)).min() >= 21

@@ -62,7 +62,8 @@ def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
     )
     with torch.device("meta"):  # the default is now another device, as the CPU is beside a GPU
         assert loss(model, frames) == expected
-        assert model.eval().weights(*code.chunk(2)).is_cpu and model.network.decode(code).is_cpu
+        assert model.eval().weights(*code.chunk(2)).is_cpu
+        assert not model.network.decodes or model.network.decode(code).is_cpu
 
 
 @pytest.mark.parametrize("has_compiler", [True, False])

@@ -91,14 +91,18 @@ def test_copies_of_an_episode_are_held_out_together(tmp_path, episode):
     assert len(held_out) == 6 and len({id % 6 for id in held_out}) == 2
 
 
-def test_a_run_stored_in_format_1_still_reads_and_draws_breakout():
-    model, (shard,) = learner.load(DATA / "run"), shards.open_folder(DATA)
+@pytest.mark.parametrize(
+    ("run", "paddle", "lives", "error"),
+    [("run", "sprite 0 x", "part 3", 0.05), ("run-gated", "variable 0", "variable 1", 0.15)],
+)
+def test_a_stored_run_of_each_format_still_reads_and_draws_breakout(run, paddle, lives, error):
+    model, (shard,) = learner.load(DATA / run), shards.open_folder(DATA)
     frames = shard.rgb(np.arange(shard.length))
     codes = model.encode(frames)
-    for unit, factor in {"sprite 0 x": "paddle_x", "part 3": "lives"}.items():
+    for unit, factor in {paddle: "paddle_x", lives: "lives"}.items():
         values = codes[:, model.unit_names.index(unit)]
         assert abs(np.corrcoef(values, shard.array(f"factors/{factor}"))[0, 1]) > 0.99
-    assert np.abs(model.decode(codes).astype(int) - frames).mean() < 0.05
+    assert np.abs(model.decode(codes).astype(int) - frames).mean() < error
 
 
 @pytest.mark.parametrize(

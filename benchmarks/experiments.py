@@ -98,7 +98,7 @@ def world(lab: Lab, name: str) -> tuple[list[dict], list[dict]]:
     """The findings for each seed, and for the control."""
     spec = (WORLDS | UNTRIED)[name]
     shards, new = _collect(lab, name, spec)
-    preset = ("--preset", "gated") * (spec.spoiled or name in UNTRIED)
+    preset = ("--preset", "gated") * (spec.spoiled or name in ["Pong", *UNTRIED])
 
     def measure(job: tuple[int, tuple]) -> dict:
         return _probe(lab, lab.train(shards, job[0], *preset, *job[1]), new, "--frames", 3000)

@@ -3,13 +3,11 @@
 from learner.networks.tracker import camera_is_still
 from learner.pairs import Pairs
 
-# The games in which the gated learner was measured to find what the tracker does.
-MATCHED_GAMES = ["breakout", "pong"]
-
 
 def choose_preset(pairs: Pairs) -> tuple[str, str]:
     """The preset, and the reason for it."""
-    is_other_game = pairs.source == "atari" and pairs.game not in MATCHED_GAMES
+    # Of the games measured, only in Breakout does the gated learner find all that the tracker does.
+    is_other_game = pairs.source == "atari" and pairs.game != "breakout"
     if pairs.source != "video" and not is_other_game:
         return "gated", "it is the general learner, and suits this source"
     if camera_is_still(pairs):

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from comparisons import fill, kept, train
 from lab import HERE, Lab
-from page import table
+from page import fill, table
 
 import learner
 from analysis import metrics
@@ -24,7 +23,6 @@ from collect.shards import atariari, open_folder
 
 # Named before any of them was trained on. Nothing may be tuned on these.
 HELD_OUT = ("asteroids", "bowling", "demon_attack", "frostbite", "seaquest", "tennis")
-SETTING = ("--preset", "scene", "--steps", 100)
 TRAINING_FRAMES = 15_000
 FEWEST_GAMES = 6  # A run holds out two, and some games last 4,500 frames.
 PLAYERS = {"breakout": ["paddle_x"], "pong": ["player_y"], "space_invaders": ["cannon_x"]} | {
@@ -58,7 +56,7 @@ def random_play(lab: Lab, game: str, seed: int, frames: int) -> str:
 
 
 def measure(lab: Lab, game: str) -> dict:
-    run, seconds = train(lab, random_play(lab, game, 0, TRAINING_FRAMES), *SETTING)
+    run = lab.train(random_play(lab, game, 0, TRAINING_FRAMES), 0, "--preset", "scene")
     shards = lab.work / random_play(lab, game, 1, linear_probes.FRAMES)
     model, began = learner.load(lab.work / run), time.process_time()
     episodes = Episodes(model.run.unseen(shards), linear_probes.FRAMES)
@@ -72,6 +70,7 @@ def measure(lab: Lab, game: str) -> dict:
         (r[name],) = metrics.matched(
             study.units, study.targets.take(column), study.picks[:, column]
         )
+    seconds = lab.seconds(run)
     return {"f1": f1, "r": r, "units": model.units, "training": seconds, "probing": probing}
 
 
@@ -116,8 +115,8 @@ def main(options: Options) -> None:
     require(games and {*games} <= {*atariari.GAMES}, f"--games takes {', '.join(atariari.GAMES)}.")
     options.work.mkdir(parents=True, exist_ok=True)
     lab = Lab(options.work.resolve(), jobs=1)
-    found = {game: kept(lab, f"scores {game}", partial(measure, lab, game)) for game in games}
-    fill("atariari", tabulate(found))
+    found = {game: lab.kept(f"scores {game}", partial(measure, lab, game)) for game in games}
+    fill("results.md", "atariari", tabulate(found))
 
 
 if __name__ == "__main__":

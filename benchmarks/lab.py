@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
@@ -45,6 +46,15 @@ class Lab:
                     partial.write_text(out.read())
         return kept.read_text()
 
+    def kept(self, name: str, work: Callable[[], Any]) -> Any:
+        """What `work` returns. It runs only once."""
+        path = self.work / f"{name}.json"
+        if not path.exists():
+            text = json.dumps(work())
+            with atomic(path) as partial:
+                partial.write_text(text)
+        return json.loads(path.read_text())
+
     def collect(self, name: str, *command: object) -> str:
         self.once(f"collect {name}", "-m", *command, "--out", name)
         return name
@@ -52,6 +62,8 @@ class Lab:
     def train(self, shards: str, seed: int, *options: object) -> str:
         """The run's name."""
         run = _name(shards, "seed", seed, *options)
+        if not (self.work / f"train {run}.txt").exists():  # A resumed run would seem quicker.
+            shutil.rmtree(self.work / run, ignore_errors=True)
         command = ["learner.train", shards, "--seed", seed, *options, "--out", run]
         self.once(f"train {run}", "-m", *command)
         return run

@@ -1,10 +1,9 @@
-"""Putting tables into docs/results.md."""
+"""Putting tables into the pages of docs/."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/results.md"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 
 def table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -12,9 +11,8 @@ def table(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
 
-def fill(name: str, text: str) -> None:
-    """Print a table, and put it in its marked place."""
+def fill(page: str, name: str, text: str) -> None:
+    """Print a table, and put it in its marked place on a page."""
     print(text, end="\n\n", flush=True)
-    place = f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    page = re.sub(place, f"{text}\n", PAGE.read_text("utf-8"), count=1, flags=re.DOTALL)
-    PAGE.write_text(page, "utf-8")
+    above, mark, rest = (DOCS / page).read_text("utf-8").partition(f"<!-- {name} -->\n")
+    (DOCS / page).write_text(f"{above}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")

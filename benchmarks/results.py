@@ -116,7 +116,7 @@ def main(options: Options) -> None:
     require(set(options.only) <= set(SECTIONS), f"--only takes {', '.join(SECTIONS)}.")
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.only or SECTIONS:
-        fill(name, SECTIONS[name](Lab(options.work.resolve(), options.jobs)))
+        fill("results.md", name, SECTIONS[name](Lab(options.work.resolve(), options.jobs)))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import collecting
 import interface
 import specimens
 from interface import Comparison
-from page import table
+from page import fill, table
 from specimens import SEED
 from timing import Cost, one_core_busy, timed
 
@@ -20,7 +20,6 @@ from collect import cli
 from collect.console import stderr
 from collect.shards import open_folder
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/speed.md"
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 FIT = "import learner, sys; learner.fit(sys.argv[1], out=sys.argv[-1], {})"
 STUDY = """import sys
@@ -304,12 +303,6 @@ class Options:
     """Only check that the parts work, on tiny inputs, and leave the page as it is."""
 
 
-def fill(name: str, text: str) -> None:
-    """Put a part's tables in their marked place."""
-    before, mark, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
-    PAGE.write_text(f"{before}{mark}{text}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
-
-
 def main(options: Options) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         work = (options.work or Path(temporary)).resolve() / ("tiny" * options.tiny)
@@ -317,9 +310,10 @@ def main(options: Options) -> None:
         bench = Bench(work, options.tiny)
         for name in options.only or PARTS:
             text = PARTS[name](bench)
-            print(text, end="\n\n", flush=True)
-            if not options.tiny:
-                fill(name, text)
+            if options.tiny:
+                print(text, end="\n\n", flush=True)
+            else:
+                fill("speed.md", name, text)
 
 
 if __name__ == "__main__":

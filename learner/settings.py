@@ -58,7 +58,7 @@ def gated(source: str) -> Settings:
 
 
 def scene(source: str) -> Settings:
-    return Settings(heads=3 if source == "atari" else "auto")
+    return Settings(steps=200, heads=3 if source == "atari" else "auto")
 
 
 def conv(source: str) -> Settings:

@@ -1,53 +1,108 @@
-"""What the classifiers see of a code: its units, or a fixed expansion of them to 256 features.
+"""What the classifiers see of a code: its units, or an expansion of them to 256 features.
 
 At the protocol's learning rate, a linear classifier cannot tell 150 positions apart along one
-number. The expansion uses no label, and each of its features depends on a single unit.
+number. The expansion uses no label, and its rule is the same for every game.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
+from sklearn.utils.extmath import randomized_svd
+
+from learner.networks.scene.sprites import SIDES
 
 WIDTH = 256  # features, as the published encoders have
-MOST_FEATURES = 32  # for one unit. Any more would be taken from other units for little gain.
-GRADES = 128  # into which a unit's range is cut, to measure how much it varies
-MOST_CYCLES = 64  # over a unit's range. A shorter wave than two grades shows only noise.
+# The features that the places may take before the other units get theirs: each, and in all.
+PLACE_SHARE, PLACES_SHARE = 40, 160
+MOST_WAVES = 32  # for one place
+SHORTEST, LONGEST = 2.4, 1.6  # a wave's period: in pixels, and as a multiple of the place's range
+CROWDING = 1.7  # of the periods towards the shortest, since neighbouring pixels are hardest to tell
+FINE = 21  # pixels; shorter waves are taken of a sprite's two edges and its centre in turn
+PIXELS = 160  # as which the range of a place counts, if it is not measured in pixels
+GRADES = 24  # into which any other unit's range is cut
+EVENNESS = 0.03  # added to an indicator's variance; without it a rare value weighs as much as any
+FITTED = 12_000  # frames
 
 
-def units(codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+@dataclass
+class Place:
+    """A unit with many values in order, such as a sprite's x."""
+
+    centre: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    present: np.ndarray
+
+    def entropy(self, train: np.ndarray) -> float:
+        seen = self.centre[train][self.present[train]].round()
+        counts = np.unique(seen, return_counts=True)[1]
+        return float(stats.entropy(counts) * np.sqrt(len(seen) / len(train)))
+
+    def waves(self, train: np.ndarray, count: int) -> np.ndarray:
+        """The sines and cosines of `count` periods. They are 0 while the thing is absent."""
+        extent = np.ptp(np.quantile(self.centre[train][self.present[train]], [0.002, 0.998]))
+        ratio = LONGEST * max(extent, 2 * SHORTEST) / SHORTEST
+        periods = SHORTEST * ratio ** (((np.arange(count) + 0.5) / count) ** CROWDING)
+        which = np.where(periods < FINE, np.arange(count) % 3, 2)
+        angles = 2 * np.pi * np.c_[self.low, self.high, self.centre][:, which] / periods
+        return np.c_[np.sin(angles), np.cos(angles)] * self.present[:, None]
+
+
+def units(codes: np.ndarray, train: np.ndarray, names: Sequence[str] = ()) -> np.ndarray:
     """Standardised on the rows `train`."""
     deviation = codes[train].std(0, dtype=float)
     return (codes - codes[train].mean(0, dtype=float)) / np.where(deviation > 0, deviation, np.inf)
 
 
-def waves(codes: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """At most `WIDTH` features, shared among the units by their entropy on the rows `train`.
+def waves(codes: np.ndarray, train: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """At most `WIDTH` features, fitted on the rows `train`: the principal components of the
+    indicators of the units with few values, and waves of the places, shared by their entropy."""
+    named = dict(zip(names, codes.T, strict=True))
+    found = {name: _place(name, named, train) for name in names}
+    places = [place for place in found.values() if place and place.entropy(train) > 0]
+    others = codes[:, [place is None for place in found.values()]]
+    mixed = _components(others, train, WIDTH - min(PLACES_SHARE, PLACE_SHARE * len(places)))
 
-    A unit with few values gets an indicator for each if its share allows. Otherwise it gets itself,
-    sines and cosines of itself, and its square if that leaves one over.
-    """
+    claims = np.outer([place.entropy(train) for place in places], 1 / np.arange(1, MOST_WAVES + 1))
+    won = np.argsort(-claims.ravel(), kind="stable")[: (WIDTH - mixed.shape[1]) // 2]
+    shares = zip(*np.unique(won // MOST_WAVES, return_counts=True), strict=True)
+    return np.hstack([mixed, *(units(places[i].waves(train, n), train) for i, n in shares)])
+
+
+def _place(name: str, named: dict[str, np.ndarray], train: np.ndarray) -> Place | None:
+    """None for a unit that says how a thing looks, or that has few values."""
+    unit, (thing, _, last) = named[name], name.rpartition(" ")
+    if last in ("x", "y"):
+        back, on = (named.get(f"{thing} {side}", 0) for side in SIDES["xy".index(last) :: 2])
+        return Place(unit, np.round(unit - back), np.round(unit + on), named[f"{thing} size"] > 0)
+    if last in ("size", *SIDES) or thing == "switch" or len(np.unique(unit[train])) <= GRADES:
+        return None
+    scaled = PIXELS * unit / np.ptp(unit[train])
+    return Place(scaled, scaled, scaled, np.ones(len(unit), bool))
+
+
+def _components(codes: np.ndarray, train: np.ndarray, most: int) -> np.ndarray:
+    """Each is divided by the root of its deviation, and together they have a mean square of 1."""
     low, extent = codes[train].min(0), np.ptp(codes[train], axis=0)
-    scaled = ((codes - low) / np.where(extent > 0, extent, 1)).T
-    values = [np.unique(unit[train]) for unit in scaled]
-    entropy = [stats.entropy(np.histogram(unit[train], GRADES, (0, 1))[0]) for unit in scaled]
-    shares = _apportion(np.array(entropy), np.array([len(each) - 1 for each in values]))
-    columns = [np.empty((len(codes), 0))]
-    for unit, seen, share in zip(scaled, values, shares, strict=True):
-        if share == len(seen) - 1:
-            columns.append(unit[:, None] == seen[1:])
-        elif share:
-            most, pairs = min(MOST_CYCLES, (len(seen) - 1) / 3), (share - 1) // 2
-            angles = 2 * np.pi * unit[:, None] * np.geomspace(0.5, most, pairs + 2)[1:-1]
-            powers = (unit[:, None] - 0.5) ** np.arange(1, share - 2 * pairs + 1)
-            columns += [powers, np.sin(angles), np.cos(angles)]
-    return units(np.hstack(columns), train)
-
-
-def _apportion(entropy: np.ndarray, useful: np.ndarray) -> np.ndarray:
-    """Each unit's number of features, in proportion to its entropy and at most `useful`."""
-    nth = np.arange(1, MOST_FEATURES + 1)
-    claims = (entropy[:, None] / nth * (nth <= useful[:, None])).ravel()
-    won = np.argsort(-claims, kind="stable")[: min(WIDTH, np.count_nonzero(claims))]
-    return np.bincount(won // MOST_FEATURES, minlength=len(entropy))
+    grades = (GRADES * (codes - low) / np.where(extent > 0, extent, 1)).round().clip(0, GRADES)
+    columns = grades.astype(np.int32) + (GRADES + 1) * np.arange(codes.shape[1], dtype=np.int32)
+    share = np.bincount(columns[train].ravel(), minlength=(GRADES + 1) * codes.shape[1]) / len(
+        train
+    )
+    kept = (share > 0) & (share <= 0.5)  # a unit's usual value is implied by its others
+    if not kept.any():
+        return codes[:, :0]
+    rows, which = np.nonzero(kept[columns])
+    weights = (share * (1 - share) + EVENNESS).astype(np.float32) ** -0.5
+    entries = weights[columns[rows, which]], (rows, columns[rows, which])
+    indicators = sparse.csr_array(entries, (len(codes), len(kept)))[:, kept]
+    some = indicators[train[:: len(train) // FITTED + 1]]
+    _, strength, axes = randomized_svd(some, min(most, *some.shape), n_iter=2, random_state=0)
+    mixed = indicators @ axes[strength > 0.01 * strength[0]].T
+    mixed = (mixed - mixed[train].mean(0)) / np.sqrt(mixed[train].std(0) + 1e-9)
+    return mixed / np.sqrt(np.square(mixed[train]).mean())
 
 
 FEATURES = {"units": units, "waves": waves}

@@ -117,4 +117,6 @@ def evaluate(
             codes[rows] = model.encode(episodes.frames(rows))
             advance(len(rows))
     codes[task.rows] = codes[task.rows[first]][which]
-    return {name: task.score(FEATURES[name](codes, task.train)) for name in features}
+    return {
+        name: task.score(FEATURES[name](codes, task.train, model.unit_names)) for name in features
+    }

@@ -20,7 +20,7 @@ from learner.runs import logs
 from learner.runs.seen import Seen, copies
 from learner.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 WEIGHTS = "weights.safetensors"
 

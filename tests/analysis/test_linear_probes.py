@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from sklearn.linear_model import RidgeClassifier
 
 from analysis.atariari import classifiers, features, linear_probes, published
 from analysis.atariari.linear_probes import Task
@@ -32,6 +33,7 @@ def test_the_protocol_on_codes_with_known_answers(tmp_path):
     ram = np.zeros((10, 200, 128), np.uint8)
     ram[..., [72, 99, 101, 84]] = frames[:, :, 0]
     model = SimpleNamespace(encode=lambda frames: frames[:, 0, :2, 0].astype("f4"), units=2)
+    model.unit_names = ["unit 0", "unit 1"]
 
     episodes = stored(tmp_path, "breakout", frames, ram)
     task = Task.of(episodes)
@@ -119,13 +121,22 @@ def test_the_expansion_keeps_to_256_features_and_a_position_keeps_its_waves(swit
     random = np.random.default_rng(0)
     position, digit = random.uniform(0, 160, 2000), random.integers(10, size=2000)
     codes = np.column_stack([position, digit, 0 * digit, random.random((2000, switches)) < 0.1])
-    train = np.arange(1500)
-    expanded = features.waves(codes, train)
-    assert expanded.shape == (2000, min(256, 32 + 9 + switches))
+    train, names = np.arange(1500), [f"unit {n}" for n in range(3 + switches)]
+    expanded = features.waves(codes, train, names)
+    assert expanded.shape == (2000, min(256, 64 + 10 + switches))
     codes[-1, 0] += 1
-    moved = features.waves(codes, train) - expanded
+    moved = features.waves(codes, train, names) - expanded
     assert not moved[:-1].any(), "a test frame changed the features of other frames"
     assert np.linalg.norm(moved[-1]) > 0.5
+
+
+def test_the_expansion_tells_a_sprites_edge_whatever_its_pose():
+    left, reach = np.random.default_rng(0).integers([[40], [9]], size=(2, 3000))
+    sprite = {"x": left + reach / 2, "y": 0, "size": 1, "left": reach / 2, "right": reach / 2}
+    codes = np.column_stack(np.broadcast_arrays(*sprite.values()))
+    expanded = features.waves(codes, np.arange(2500), [f"sprite 0 {name}" for name in sprite])
+    fitted = RidgeClassifier().fit(expanded[:2500], left[:2500])
+    assert fitted.score(expanded[2500:], left[2500:]) > 0.95
 
 
 def test_other_sources_are_refused(toy):

@@ -111,7 +111,7 @@ def test_a_stored_run_of_each_format_still_reads_and_draws_breakout(run, paddle,
         ("weights.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "is damaged"),
         ("weights.safetensors", lambda data: data[: len(data) // 2], "is damaged"),
         ("run.json", lambda data: data[:50], "is damaged"),
-        ("run.json", lambda data: json.dumps({"format_version": 3}).encode(), "upgrade gatelens"),
+        ("run.json", lambda data: json.dumps({"format_version": 99}).encode(), "upgrade gatelens"),
     ],
 )
 def test_a_spoiled_run_is_refused(toy_run, tmp_path, file, spoil, message):

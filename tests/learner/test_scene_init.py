@@ -12,7 +12,7 @@ from learner.networks.scene.init.fit import fit_scene
 from learner.networks.scene.thresholds import Thresholds
 from learner.pairs import Pairs
 
-LENGTH, GREEN = 600, (90, 190, 90)
+LENGTH, GREEN, RED = 400, (90, 190, 90), (200, 60, 60)
 
 
 def parked(frame, x, random):
@@ -35,8 +35,22 @@ def among_smaller_ones(frame, x, random):
     return x
 
 
+def only_shifting(frame, x, random):
+    """Its middle covers the same pixels in every frame."""
+    frame[10:20, 10 + x // 3 :][:, :18] = GREEN
+    return x // 3
+
+
+def always_touched(frame, x, random):
+    """A smaller thing of another colour circles it, and is seldom clear of it."""
+    frame[14:24, x : x + 10] = GREEN
+    gap = 4 * (random.random() < 0.3)
+    frame[random.choice([9 - gap, 24 + gap]) :][:5, x + random.integers(8) :][:, :6] = RED
+    return x
+
+
 def initialised(world, folder, **limits):
-    """The first codes for an unseen episode, and that episode's true x."""
+    """The first units, by name, for an unseen episode, and that episode's true x."""
     random, episodes = np.random.default_rng(0), []
     for id in range(3):
         frames = np.zeros((LENGTH, 40, 64, 3), np.uint8)
@@ -45,14 +59,51 @@ def initialised(world, folder, **limits):
         episodes.append(shards.Episode(id, frames))
     shards.write(folder / "0.h5", episodes, {"source": "video"})
     torch.manual_seed(0)
-    scene = fit_scene(Pairs(shards.open_folder(folder), [2], seed=0), Thresholds(**limits))
-    return scene.encode(scene.observe(torch.from_numpy(frames))).detach().numpy(), x
+    limits = Thresholds(detector_steps=150, **limits)
+    scene = fit_scene(Pairs(shards.open_folder(folder), [2], seed=0), limits)
+    codes = scene.encode(scene.observe(torch.from_numpy(frames))).detach().numpy()
+    return dict(zip(scene.unit_names, codes.T, strict=True)), x
 
 
-@pytest.mark.parametrize("world", [parked, in_two_pieces, among_smaller_ones])
+@pytest.mark.parametrize("world", [parked, in_two_pieces, among_smaller_ones, only_shifting])
 def test_the_largest_sprite_follows_the_thing(world, tmp_path):
-    codes, x = initialised(world, tmp_path)
-    assert np.corrcoef(codes[:, 0], x)[0, 1] > 0.98
+    units, x = initialised(world, tmp_path)
+    assert np.corrcoef(units["sprite 0 x"], x)[0, 1] > 0.98
+
+
+def test_a_sprites_extents_give_its_edges_while_another_colour_touches_it(tmp_path):
+    units, x = initialised(always_touched, tmp_path)
+    across, down = units["sprite 0 x"], units["sprite 0 y"]
+    np.testing.assert_allclose(across - units["sprite 0 left"], x, atol=1e-3)
+    np.testing.assert_allclose(across + units["sprite 0 right"], x + 9, atol=1e-3)
+    np.testing.assert_allclose(down - units["sprite 0 up"], 14, atol=1e-3)
+    np.testing.assert_allclose(down + units["sprite 0 down"], 23, atol=1e-3)
+
+
+def test_look_alikes_get_a_sprite_each_in_the_order_of_reading(tmp_path):
+    def three_alike(frame, x, random):
+        places = [x, 48 - x, (x + 20) % 48]
+        for row, place in enumerate(places):
+            frame[4 + 12 * row :][:5, place : place + 5] = GREEN
+        return places
+
+    units, x = initialised(three_alike, tmp_path)
+    found = [units[f"sprite {n} x"] for n in range(3)]
+    assert np.abs(np.transpose(found) - 2 - x).max() < 0.5 and "sprite 3 x" not in units
+
+
+def test_digits_side_by_side_are_parts_and_no_sprites(tmp_path):
+    shapes = np.random.default_rng(0).random((3, 7, 6, 1)) < 0.8
+    shapes[0, :, 4:] = shapes[1, 4:] = False
+
+    def counter(frame, x, random):
+        frame[30:33, x : x + 3] = RED
+        for place in range(4):
+            frame[2:9, 10 * place :][:, :6] = GREEN * shapes[x // (place + 2) % 3]
+        return x
+
+    units, _ = initialised(counter, tmp_path)
+    assert "sprite 1 x" not in units and "part 0" in units
 
 
 def test_a_hidden_sprite_rests_where_it_vanishes(tmp_path):
@@ -61,19 +112,20 @@ def test_a_hidden_sprite_rests_where_it_vanishes(tmp_path):
         frame[:, 6:12] = 200
         return x
 
-    codes, x = initialised(behind_a_post, tmp_path)
+    units, x = initialised(behind_a_post, tmp_path)
     hidden = (x >= 6) & (x <= 9)
-    assert not codes[hidden, 2].any() and np.abs(codes[hidden, 0] - x[hidden]).max() < 6
+    assert not units["sprite 0 size"][hidden].any()
+    assert np.abs(units["sprite 0 x"] - x)[hidden].max() < 6
 
 
 def test_the_largest_sprites_give_way_when_there_are_too_many(tmp_path):
     def large_and_small(frame, x, random):
-        frame[2:22, 48 - x :][:, :14] = (200, 60, 60)
+        frame[2:22, 48 - x :][:, :14] = RED
         frame[30:33, x : x + 3] = GREEN
         return x
 
-    codes, x = initialised(large_and_small, tmp_path, most_painted=400)
-    assert np.abs(codes[:, 0] - 1 - x).max() < 1
+    units, x = initialised(large_and_small, tmp_path, most_painted=400)
+    assert np.abs(units["sprite 0 x"] - 1 - x).max() < 1
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -111,9 +163,9 @@ def test_blobs_agree_with_scipy(seed):
     random = np.random.default_rng(seed)
     frame, mask = random.integers(256, size=(20, 30, 3), dtype=np.uint8), random.random((20, 30))
     mask, labels = mask < 0.06, np.zeros((20, 30), np.uint16)
-    blobs = find_blobs(0, frame, mask, labels, Thresholds())
-    grown = ndimage.binary_dilation(np.pad(mask, 1), np.ones((2, 2)))
-    assert len(blobs) == ndimage.label(grown, np.ones((3, 3)))[1]
+    blobs = find_blobs(0, frame, mask.astype(np.uint16), labels, Thresholds())
+    grown = ndimage.binary_dilation(np.pad(mask, 1), np.ones((3, 2)))
+    assert len(blobs) == ndimage.label(grown)[1]
     assert np.array_equal(labels > 0, mask)
     for blob in blobs:
         xy = np.argwhere(labels == blob["label"])[:, ::-1]

@@ -1,8 +1,8 @@
 """The scene network, for drawn frames: pixel-exact sprites in front of scenery.
 
-The code is x, y and size for each sprite, one unit for each part of the scenery, and then a
-formation's units. Only the few pixels that the scenery does not explain go through a neural
-network, which makes it fast.
+The code is x, y and size for each sprite, one unit for each part of the scenery, a formation's
+units, and then the sprites' extents. Only the few pixels that the scenery does not explain go
+through a neural network, which makes it fast.
 """
 
 import math
@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from learner.gate import Code
 from learner.networks.base import Errors, Frames, Network, Posterior, Rows
 from learner.networks.scene.formation import Formation
+from learner.networks.scene.migrations import upgraded
 from learner.networks.scene.scenery import Scenery
-from learner.networks.scene.sprites import Detector, Painter, SpriteCode
+from learner.networks.scene.sprites import SIDES, Detector, Painter, SpriteCode
 from learner.networks.scene.thresholds import Thresholds
 
 
@@ -37,24 +38,28 @@ class SceneNetwork(Network):
     def __init__(
         self,
         size: tuple[int, int],
-        sprites: int,
+        copies: list[int],
         window: tuple[int, int],
         parts: int,
         templates: int,
         thresholds: dict[str, Any],
         formation: tuple[tuple[int, ...], int] | None = None,
+        extents: bool = True,
     ) -> None:
-        """`formation` is the shape of its poses, and its number of members."""
+        """`formation` is the shape of its poses, and its number of members. `copies` is the
+        number of sprites of each kind."""
         super().__init__()
+        sprites = sum(copies)
         self.thresholds = limits = Thresholds(**thresholds)
         self.shape = {
             "size": size,
-            "sprites": sprites,
+            "copies": copies,
             "window": window,
             "parts": parts,
             "templates": templates,
             "thresholds": asdict(limits),
             "formation": formation,
+            "extents": extents,
         }
         self.size, self.sprites = (size[0], size[1]), sprites
         self.unit_names = [
@@ -64,11 +69,15 @@ class SceneNetwork(Network):
         self.formation = Formation(*formation, limits) if formation else None
         self.unit_names += self.formation.unit_names if self.formation else []
         others = len(self.unit_names) - 3 * sprites
-        self.unit_scale = torch.tensor([1.0] * 3 * sprites + [limits.template_change] * others)
+        self.sides = SIDES * extents
+        self.unit_names += [f"sprite {i} {side}" for i in range(sprites) for side in self.sides]
+        self.widths = [3 * sprites, parts, others - parts, len(self.sides) * sprites]
+        scales = torch.tensor([1.0, *[limits.template_change] * 2, 1.0])
+        self.unit_scale = scales.repeat_interleave(torch.tensor(self.widths))
         painted = sprites * (math.prod(window) + limits.voting_cost)
         self.batch_divisor = max(1, math.ceil(painted / limits.affordable))
         self.scenery = Scenery(size[0] * size[1], parts, templates, limits.tolerance)
-        self.detector = Detector(size, sprites, window, limits)
+        self.detector = Detector(size, copies, window, limits)
         self.painter = Painter(size, sprites, window)
         self.log_variance = nn.Parameter(torch.full((len(self.unit_names),), -4.0))
         self.register_buffer("centre", torch.zeros(len(self.unit_names)))
@@ -76,11 +85,7 @@ class SceneNetwork(Network):
 
     @classmethod
     def restore(cls, shape: dict[str, Any], state: dict[str, Tensor]) -> Self:
-        if "looks" in shape:  # format 1 had that word for templates, and stored no thresholds
-            shape, state = {**shape, "thresholds": {}}, dict(state)
-            shape["templates"] = shape.pop("looks")
-            state["scenery.templates"] = state.pop("scenery.looks")
-        return super().restore(shape, state)
+        return super().restore(*upgraded(shape, state))
 
     def untrained(self) -> Self:
         """Keeps the background and where the parts are, without which it could read nothing."""
@@ -98,14 +103,14 @@ class SceneNetwork(Network):
         return Seen(marching, frames, *self.scenery.encode(frames))
 
     def encode(self, seen: Seen) -> Code:
-        return torch.cat(
-            [
-                self.detector(seen.frames, seen.foreground).flatten(1),
-                seen.template_index,
-                seen.formation,
-            ],
-            dim=1,
-        )
+        sprites, extents = self.detector(seen.frames, seen.foreground)
+        extents = extents[..., : len(self.sides)].flatten(1)
+        return torch.cat([sprites.flatten(1), seen.template_index, seen.formation, extents], dim=1)
+
+    def change(self, previous: Code, current: Code) -> Code:
+        """The extents take no head: the decoder draws a sprite without them."""
+        drawn = sum(self.widths[:3])
+        return F.pad((current - previous)[:, :drawn].abs(), (0, self.widths[3]))
 
     def posterior(self, seen: Seen) -> Posterior:
         mean = (self.encode(seen) - self.centre) / self.spread
@@ -160,6 +165,5 @@ class SceneNetwork(Network):
 
     def split(self, code: Code) -> tuple[SpriteCode, Code, Code]:
         """The sprites' units, the parts' and the formation's."""
-        first = 3 * self.sprites
-        sprites, parts, marching = code.tensor_split([first, first + self.shape["parts"]], dim=1)
+        sprites, parts, marching, _ = code.split(self.widths, dim=1)
         return sprites.reshape(len(code), self.sprites, 3), parts, marching

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Thresholds:
     """Lengths are in pixels, and colours in levels of 255."""
 
-    # Reading a frame. A run of format 1 stores no thresholds, and was trained with these.
+    # Reading a frame. A run of format 1 stores none, and gets these but for `outvoted`.
     tolerance: int = 24
     """Two colours within this are the same. Below it lies codec noise."""
     context: int = 13
@@ -16,6 +16,9 @@ class Thresholds:
     """The width of the detector's layers."""
     most_voters: int = 1024
     """In a frame. Beyond it only some foreground pixels vote, which bounds the memory."""
+    outvoted: float = 2.0
+    """A pixel's logit for a sprite may be this far below its best. With no such limit, a hidden
+    ball is found on the paddle."""
     template_change: float = 30.0
     """A part's change counts as a move this long, or rare changes lose the heads to the ball."""
 
@@ -34,22 +37,32 @@ class Thresholds:
     """A sprite's votes can take as long as painting this many pixels."""
     affordable: int = 6000
     """Painted pixels in a frame. More would take over ten minutes, so they divide the batch."""
-    most_sprites: int = 16
+    most_sprites: int = 24
     """Each adds to the time of a step."""
     most_painted: int = 20_000
     """Pixels in all the sprites' windows. Beyond it the largest sprites are dropped."""
 
     # The background.
-    median_frames: int = 100
+    median_frames: int = 200
     """A median of more frames is slower and no better."""
-    lane_pairs: int = 600
-    """Pairs in which to find the lanes of sprites that the median would keep."""
+    uncovered: float = 0.03
+    """The share of frames in which a pixel must show what lies behind it. Less is a flash."""
+    widespread: float = 4.0
+    """Times the area of the colour in front. With less, a sprite replaces a fine background."""
+    shifting: float = 0.3
+    """A small piece of the median of which this share is uncovered at times is a thing."""
 
     # Blobs, and which of them are alike.
     largest_blob: int = 64
     """On a side. A larger blob is scenery."""
     most_blobs: int = 100
     """In a frame, the largest. Following them takes time as their square."""
+    pure: float = 0.15
+    """A colour is a thing by itself if this share of its pixels lies in blobs of no other."""
+    unclear: float = 0.25
+    """A blob's move counts only if less of its outline is unclear, or textures become sprites."""
+    surroundings: int = 3
+    """A blob lies in a clutter if more foreground than its own is this near its box."""
     same_colour: int = 40
     """Blobs whose mean colours are closer have the same colour."""
     same_shape: float = 0.25
@@ -60,8 +73,6 @@ class Thresholds:
     """A blob with less of a sprite's area is not that sprite partly hidden."""
 
     # Which blobs are sprites.
-    least_move: float = 0.4
-    """A smaller shift between two frames is a change of outline."""
     reach: int = 32
     """Twins further apart in two frames are different things."""
     lane_gap: int = 14
@@ -72,13 +83,23 @@ class Thresholds:
     """Sightings in motion. Fewer are chance likenesses."""
     alone: float = 0.6
     """If less of a kind's blobs are the only one in their frame, there are many of that kind."""
+    unrivalled: float = 0.85
+    """The same for blobs that may be it half hidden. With less, a shot passes for the gun."""
+    most_copies: int = 6
+    """Sprites for one kind. A kind with twice as many in a frame is a texture."""
+    attached: float = 0.8
+    """A kind that touches a larger sprite in this share of its sightings is a piece of it."""
     together: float = 0.2
     """Kinds that meet in less than this share of what chance gives may be one sprite."""
-    rarest_sprite: float = 0.03
+    rarest_sprite: float = 0.015
     """The share of pairs in which a sprite must move."""
+    lasting: float = 0.5
+    """The share of its sightings in which it must be seen in the pair's other frame too."""
+    fewest_places: int = 8
+    """A thing that jumps among fewer, as a tree does from room to room, is left to the parts."""
     travel: int = 4
     """A thing that ranges less than this beyond `travel_extents` only flickers in place."""
-    travel_extents: float = 1.5
+    travel_extents: float = 0.5
     """Times its extent."""
     outliers: float = 2.0
     """The percentage of extents and positions, at each end, that come from merged blobs."""
@@ -120,7 +141,7 @@ class Thresholds:
     """Pixels. Smaller regions wait for the tiles, which join them."""
     smallest_tile: int = 4
     """Pixels. A smaller piece is not worth a unit."""
-    restless: float = 0.25
+    restless: float = 0.8
     """A region that is still in less of the pairs takes its templates from all of them."""
     spoilt_share: float = 1 / 32
     """Noise may spoil this share of a sighting's pixels."""

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from learner.networks.scene.init.blobs import differs, find_blobs
+from learner.networks.scene.init.colours import find_background, find_layers
 from learner.networks.scene.init.formations import find_formation
 from learner.networks.scene.init.movers import Sprite, find_sprites, owners_of, window_for
 from learner.networks.scene.init.parts import assemble, find_parts
@@ -23,6 +24,7 @@ from learner.networks.scene.init.teaching import (
 )
 from learner.networks.scene.network import SceneNetwork
 from learner.networks.scene.scenery import Scenery
+from learner.networks.scene.sprites import colour_number
 from learner.networks.scene.thresholds import Thresholds
 from learner.pairs import Pairs
 from learner.threads import thread_map
@@ -40,7 +42,7 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
             code, some[:] = formation.lift(some)
             marching.append(code)
 
-    background = _background(frames, limits)
+    background = find_background(frames, limits)
     foreground, sprites, owners = _segment(
         frames, lambda some: differs(some, background, limits.tolerance), limits
     )
@@ -55,7 +57,7 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
     width, height = window_for(sprites, limits).tolist()
     scene = SceneNetwork(
         size,
-        len(sprites),
+        [sprite.copies for sprite in sprites],
         (height, width),
         len(parts),
         len(scenery.templates),
@@ -75,42 +77,23 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
     return scene
 
 
-def _median(frames: NDArray, limits: Thresholds) -> NDArray:
-    some = frames[:: len(frames) // limits.median_frames + 1]
-    return np.sort(some, axis=0, kind="stable")[len(some) // 2]
-
-
-def _background(frames: NDArray, limits: Thresholds) -> NDArray:
-    """The median frame, less the sprites that mostly stand in one place.
-
-    Where a sprite travels, a frame for each of its places counts. The narrowest lane goes last.
-    """
-    background = _median(frames, limits)
-    pairs = frames.reshape(-1, 2, *frames.shape[1:])
-    few = pairs[:: len(pairs) // limits.lane_pairs + 1].reshape(-1, *frames.shape[1:])
-    lanes = []
-    for sprite in _segment(few, lambda some: differs(some, background, limits.tolerance), limits)[
-        1
-    ]:
-        corner, extent = sprite.moving["corner"], sprite.moving["extent"]
-        low, high = (corner - extent).min(axis=0).clip(0), (corner + 2 * extent).max(axis=0)
-        rows = sprite.moving["frame"][np.unique(corner, axis=0, return_index=True)[1]]
-        lanes.append((np.prod(high - low), np.s_[low[1] : high[1], low[0] : high[0]], rows))
-    for _, lane, rows in sorted(lanes, key=lambda each: -each[0]):
-        background[lane] = _median(few[:, *lane][rows], limits)
-    return background
-
-
 def _segment(
     frames: NDArray, mark: Callable[[NDArray], NDArray], limits: Thresholds
 ) -> tuple[NDArray, list[Sprite], NDArray]:
     """The foreground that `mark` finds, the sprites that it forms, and whose each pixel is."""
     foreground, labels = np.empty(frames.shape[:3], bool), np.zeros(frames.shape[:3], np.uint16)
+    few = frames[:: len(frames) // limits.median_frames + 1].copy()
+    layer = find_layers(few, mark(few), limits)
 
     def blobs(first: int) -> list[NDArray]:
-        rows = range(len(frames))[first : first + CHUNK]
-        foreground[first : first + CHUNK] = mark(frames[first : first + CHUNK])
-        return [find_blobs(row, frames[row], foreground[row], labels[row], limits) for row in rows]
+        rows = slice(first, first + CHUNK)
+        foreground[rows] = mark(frames[rows])
+        pixels, layers = np.flatnonzero(foreground[rows]), np.zeros_like(labels[rows])
+        layers.put(pixels, layer[colour_number(frames[rows].reshape(-1, 3).take(pixels, 0))])
+        return [
+            find_blobs(row, frames[row], each, labels[row], limits)
+            for row, each in enumerate(layers, first)
+        ]
 
     found = thread_map(blobs, range(0, len(frames), CHUNK))
     sprites = find_sprites(list(chain.from_iterable(found)), limits)

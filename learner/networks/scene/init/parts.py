@@ -37,7 +37,8 @@ def find_parts(
     by_sprites = (lasting & sprite[::2]).sum(axis=0)
     varies = lasting.sum(axis=0) - by_sprites >= np.maximum(2 * limits.rarest_template, by_sprites)
     colours = frames[::2].reshape(len(steady), -1, 3)
-    steady = steady.reshape(len(steady), -1)
+    hidden = sprite[::2].reshape(len(steady), -1)
+    steady = (steady | sprite[::2] | sprite[1::2]).reshape(len(steady), -1)
 
     parts = []
     cuts = [
@@ -51,11 +52,11 @@ def find_parts(
         for pixels in _regions(
             cut() * varies, limits.smallest_tile if last else limits.smallest_part
         ):
-            # A sprite passing through is not a template, so use the pairs in which nothing changed.
+            # A thing passing through is not a template, so use the pairs in which nothing changed.
             still = steady[:, pixels].all(axis=1)
             still |= still.mean() < limits.restless
-            seen = colours[np.ix_(still, pixels)]
-            templates, template_index = _templates(seen, limits)
+            where = np.ix_(still, pixels)
+            templates, template_index = _templates(colours[where], hidden[where], limits)
             if last or (template_index >= 0).mean() > limits.explained:
                 varies.flat[pixels] = False
                 if len(templates) > 1:
@@ -113,19 +114,24 @@ def _tiles(mask: NDArray, side: int) -> NDArray:
     return 1 + y * mask.shape[1] + x
 
 
-def _templates(seen: NDArray, limits: Thresholds) -> tuple[NDArray, NDArray]:
-    """The commonest templates of a region, and which one each sighting shows (-1 for none)."""
-    template_index = np.full(len(seen), -1)
+def _templates(seen: NDArray, hidden: NDArray, limits: Thresholds) -> tuple[NDArray, NDArray]:
+    """The commonest templates of a region, and which one each sighting shows (-1 for none).
+    Pixels that are `hidden` by a sprite match any template, and are in none."""
+    template_index, clear = np.full(len(seen), -1), ~hidden.any(axis=1)
     templates: list[NDArray] = []
     slack = min(int(seen.shape[1] * limits.spoilt_share), limits.most_spoilt)
     # Start from the sightings that repeat exactly. In noisy video none does, and any will do.
-    _, first, repeats = np.unique([hash(s.tobytes()) for s in seen], True, return_counts=True)
+    hashes = [hash(each.tobytes()) for each in seen[clear]]
+    _, first, repeats = np.unique(hashes, True, return_counts=True)
+    first = np.flatnonzero(clear)[first]
     for example in first[np.lexsort([first, -repeats])][: 4 * limits.most_templates]:
         if template_index[example] < 0 and len(templates) < limits.most_templates:
             rest = np.flatnonzero(template_index < 0)
-            alike = rest[differs(seen[rest], seen[example], limits.tolerance).sum(axis=1) <= slack]
-            if len(alike) >= limits.rarest_template:
+            wrong = differs(seen[rest], seen[example], limits.tolerance) & ~hidden[rest]
+            alike = rest[wrong.sum(axis=1) <= slack]
+            if clear[alike].sum() >= limits.rarest_template:
                 template_index[alike] = len(templates)
+                alike = alike[clear[alike]]
                 templates.append(np.median(seen[alike[:: len(alike) // 32 + 1]], axis=0))
     return np.array(templates, np.uint8), template_index
 

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
+from learner.networks.scene.init.colours import colours_of
 from learner.networks.scene.init.movers import Sprite, commonest
 from learner.networks.scene.network import SceneNetwork
 from learner.networks.scene.sprites import OPACITY_GAIN, Detector, SpriteCode
@@ -18,10 +19,14 @@ def copy_pictures(
     painter, detector, limits = scene.painter, scene.detector, scene.thresholds
     window = np.array(detector.window[::-1])
     painter.opacity.fill_(-4 / OPACITY_GAIN)
-    for index, sprite in enumerate(sprites):
+    kinds = np.repeat(np.arange(len(sprites)), [sprite.copies for sprite in sprites])
+    for index, kind in enumerate(kinds):
+        sprite = sprites[kind]
         blob = commonest(sprite.moving, limits)
         corner = blob["corner"] - (window - blob["extent"]) // 2
-        y, x = np.nonzero(owners[blob["frame"]] == index)
+        (left, top), (width, height) = blob["corner"], blob["extent"]
+        y, x = np.nonzero(owners[blob["frame"], top : top + height, left : left + width] == kind)
+        y, x = y + top, x + left
         row, column = (y - corner[1]).clip(0, window[1] - 1), (x - corner[0]).clip(0, window[0] - 1)
         painter.colour[index] = torch.tensor(blob["colour"] / 255)
         painter.colour[index][:, row, column] = torch.tensor(frames[blob["frame"], y, x]) / 255
@@ -36,6 +41,7 @@ def copy_pictures(
         nearest = np.abs(np.arange(scene.size[0])[:, None] - rows).argsort(axis=1)
         nearest = nearest[:, : limits.tint_sightings]
         painter.tint[index] = torch.tensor(np.median(tints[nearest], axis=1))
+        detector.reach[index] = torch.tensor(sprite.room(limits))
         detector.area[index] = float(blob["area"])
         detector.resting[index] = torch.tensor(np.median(seen["xy"], axis=0))
         ends = np.percentile(seen["xy"], [limits.outliers / 2, 100 - limits.outliers / 2], axis=0)
@@ -52,6 +58,7 @@ def teach_detector(
     for index, sprite in enumerate(sprites):
         found[sprite.sightings["frame"].copy(), index] = True
     limits = detector.thresholds
+    detector.colours[:] = torch.from_numpy(colours_of(frames[owners >= 0]))
     optimiser = torch.optim.Adam(detector.parameters(), fused=True)
     for step in range(limits.detector_steps):
         optimiser.param_groups[0]["lr"] = limits.detector_rate * (1 - step / limits.detector_steps)

@@ -20,7 +20,7 @@ def upgraded(shape: dict[str, Any], state: dict[str, Tensor]) -> Stored:
         sprites, gone = shape.pop("sprites"), ("lane_pairs", "least_move")
         thresholds = {k: v for k, v in shape["thresholds"].items() if k not in gone}
         shape |= {"copies": [1] * sprites, "extents": False}
-        shape["thresholds"] = thresholds | {"outvoted": 1e9}
+        shape["thresholds"] = thresholds | {"outvoted": 1e9, "least_seen": 0.0}
         state["detector.reach"] = torch.tensor(shape["window"][::-1]).repeat(sprites, 1)
         state["detector.colours"] = torch.ones(COLOURS, dtype=torch.bool)
     return shape, state

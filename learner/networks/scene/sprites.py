@@ -119,7 +119,9 @@ class Detector(nn.Module):
         ends = xy.new_full((math.prod(shape), 4), -torch.inf)
         sure = torch.cat([-xy, xy], dim=1).where(logit[:, None] > 0, -torch.inf)
         ends = ends.scatter_reduce_(0, owner[:, None].expand(-1, 4), sure, "amax").view(*shape, 4)
-        seen = ends[..., :1].isfinite()
+        area = stands_for.new_zeros(math.prod(shape))
+        area = area.index_add_(0, owner, stands_for[voter] * (logit > 0)).view(*shape, 1)
+        seen = area > self.thresholds.least_seen * self.area[:, None]
 
         position = totals[..., :2] / totals[..., 3:].clamp_min(0.5)
         position = position.where(seen & self.free, self.resting)

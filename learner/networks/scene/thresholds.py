@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Thresholds:
     """Lengths are in pixels, and colours in levels of 255."""
 
-    # Reading a frame. A run of format 1 stores none, and gets these but for `outvoted`.
+    # Reading a frame. A run of format 1 stores none, and `migrations.py` gives it its own.
     tolerance: int = 24
     """Two colours within this are the same. Below it lies codec noise."""
     context: int = 13
@@ -19,6 +19,8 @@ class Thresholds:
     outvoted: float = 2.0
     """A pixel's logit for a sprite may be this far below its best. With no such limit, a hidden
     ball is found on the paddle."""
+    least_seen: float = 0.15
+    """A sprite with less of its area is absent. A few stray votes would put it anywhere."""
     template_change: float = 30.0
     """A part's change counts as a move this long, or rare changes lose the heads to the ball."""
 
@@ -123,6 +125,8 @@ class Thresholds:
     # Parts.
     most_parts: int = 256
     """Those that save the least error are dropped."""
+    own_colour: float = 0.5
+    """A colour is kept out of the templates if more than this share of it is a sprite's."""
     most_templates: int = 24
     """A region with more is several parts."""
     rarest_template: int = 3

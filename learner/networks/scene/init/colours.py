@@ -1,5 +1,6 @@
 """What flat colours tell: which lies behind which, and which are things by themselves."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -57,6 +58,25 @@ def find_layers(frames: NDArray, foreground: NDArray, limits: Thresholds) -> NDA
     alone = (pure > limits.pure * blobs) | (area > seen * limits.largest_blob**2 / 8)
     alone &= seen >= limits.rarest_template
     return np.where(alone, 1 + alone.cumsum(), 1).astype(np.uint16)
+
+
+def sprite_pixels(
+    frames: NDArray, foreground: NDArray, owners: NDArray, limits: Thresholds
+) -> NDArray:
+    """Where sprites were seen, and where they were missed: foreground in a colour that, wherever a
+    sprite goes, mostly belongs to it. A part would else keep it as one of its templates."""
+    found, step = owners >= 0, len(frames) // limits.median_frames + 1
+    numbers, pixels = colour_number(frames[::step]), np.flatnonzero(foreground & ~found)
+    colour, place = colour_number(frames.reshape(-1, 3)[pixels]), pixels % owners[0].size
+    for sprite in range(owners.max() + 1):
+        own = owners[::step] == sprite
+        left, top, width, height = cv2.boundingRect(own.any(axis=0).view(np.uint8))
+        lane = np.zeros(owners.shape[1:], bool)
+        lane[top : top + height, left : left + width] = True
+        counts = np.bincount(numbers[:, lane].ravel(), minlength=COLOURS)
+        is_own = np.bincount(numbers[own], minlength=COLOURS) > limits.own_colour * counts
+        found.put(pixels[is_own[colour] & lane.take(place)], True)
+    return found
 
 
 def colours_of(pixels: NDArray) -> NDArray:

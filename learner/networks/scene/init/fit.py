@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from learner.networks.scene.init.blobs import differs, find_blobs
-from learner.networks.scene.init.colours import find_background, find_layers
+from learner.networks.scene.init.colours import find_background, find_layers, sprite_pixels
 from learner.networks.scene.init.formations import find_formation
 from learner.networks.scene.init.movers import Sprite, find_sprites, owners_of, window_for
 from learner.networks.scene.init.parts import assemble, find_parts
@@ -46,7 +46,8 @@ def fit_scene(pairs: Pairs, limits: Thresholds) -> SceneNetwork | None:
     foreground, sprites, owners = _segment(
         frames, lambda some: differs(some, background, limits.tolerance), limits
     )
-    parts = find_parts(frames, clips, foreground, owners >= 0, limits)
+    hidden = sprite_pixels(frames, foreground, owners, limits)
+    parts = find_parts(frames, clips, foreground, hidden, limits)
     scenery = assemble(background, parts, limits.tolerance)
 
     # With the scenery explained, sprites stand out even where they touch it.

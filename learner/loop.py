@@ -125,7 +125,7 @@ class Trainer:
                 self._seed(first + step, 0)
                 terms, values = loss(step)
                 total = torch.stack(list(terms.values())).sum()
-                self.model.zero_grad()
+                optimiser.zero_grad()
                 total.backward()
                 if self.job.ranks > 1:
                     devices.average_gradients(parameters)

@@ -38,12 +38,13 @@ class Components(nn.Module):
         for name in ["mean", "spread", "strength"]:
             self.register_buffer(name, torch.zeros(0))
 
-    def fit(
-        self, values: Tensor, pairs: Tensor, width: int = WIDTH, evenness: float = EVENNESS
-    ) -> None:
+    def fit_to_pairs(self, values: Tensor, pairs: Tensor) -> None:
         """To the means of pairs, in which noise and passing things count half."""
         some = pairs[torch.randperm(len(pairs))[:FITTED]]
-        rows = values[some[:, 0]].float().add_(values[some[:, 1]]).div_(2)
+        self.fit(values[some[:, 0]].float().add_(values[some[:, 1]]).div_(2))
+
+    def fit(self, rows: Tensor, width: int = WIDTH, evenness: float = EVENNESS) -> None:
+        """It overwrites `rows`."""
         mean = rows.mean(dim=0)
         variance = rows.sub_(mean).square().mean(dim=0)
         spread = (variance + evenness * variance.mean() + 1e-12).sqrt()
@@ -77,8 +78,7 @@ class Spectrum(nn.Module):
     def fit(self, values: Tensor, pixels: Tensor) -> None:
         some = values[torch.randperm(len(values))[:FITTED]]
         put(self, median=some[:512].median(dim=0).values.float())
-        itself = torch.arange(len(some))[:, None].expand(-1, 2)
-        self.components.fit(self._amplitudes(some, pixels), itself, SPECTRUM_WIDTH, evenness=10)
+        self.components.fit(self._amplitudes(some, pixels), SPECTRUM_WIDTH, evenness=10)
 
     def forward(self, values: Tensor, pixels: Tensor) -> Tensor:
         """`pixels` says where in the picture each value is."""

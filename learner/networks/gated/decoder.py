@@ -42,14 +42,26 @@ class Responses(nn.Module):
         self.values = nn.Parameter(torch.zeros(0, 0))
 
     def forward(self, shares: Shares) -> Pictures:
-        place = shares * (self.knots - 1)
-        below = place.detach().long().minimum(self.knots - 2)
-        row = below.index_select(1, self.unit).add_(self.first)
-        low, high = (self.values.index_select(0, (row + up).flatten()) for up in (0, 1))
-        drawn = SLOW * low.lerp(high, (place - below).index_select(1, self.unit).view(-1, 1))
-        pictures = self.background.flatten(0, 1).repeat(len(shares), 1, 1)
-        pictures.index_add_(1, self.pixel, drawn.view(*row.shape, pictures.shape[-1]))
-        return pictures.view(-1, *self.background.shape)
+        return self._add(shares, self.background.repeat(len(shares), 1, 1, 1), SLOW)
+
+    def residual(self, frames: Tensor, shares: Shares) -> Residual:
+        """Frames, which run from 0 to 255, less their pictures."""
+        return self._add(shares, torch.add(-self.background, frames, alpha=1 / 255), -SLOW)
+
+    def _add(self, shares: Shares, pictures: Pictures, gain: float) -> Pictures:
+        """With the frames last, each step works on long rows, which is several times as fast."""
+        place = (shares * (self.knots - 1)).T.contiguous()
+        below = place.detach().long().minimum(self.knots[:, None] - 2)
+        channels, curved = pictures.shape[-1], self.knots[self.unit] > 2
+        drawn = place.new_empty(len(self.unit), channels, len(shares))
+        for entries, moves in [(curved.nonzero()[:, 0], True), ((~curved).nonzero()[:, 0], False)]:
+            unit, row = self.unit[entries], self.first[entries, None]
+            row = row + below[unit] if moves else row  # a switch has only one stretch
+            low, high = (gain * F.embedding(row + up, self.values).mT for up in (0, 1))
+            drawn[entries] = low.lerp(high, (place - below)[unit, None])
+        drawn = drawn.flatten(0, 1).T.contiguous().view(len(shares), len(self.pixel), channels)
+        pictures.flatten(1, 2).index_add_(1, self.pixel, drawn)
+        return pictures
 
     def fit(
         self,

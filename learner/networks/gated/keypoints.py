@@ -68,15 +68,14 @@ class Keypoints(nn.Module):
         around = around[..., :-2] + around[..., 1:-1] + around[..., 2:]
         around = around.flatten(1).gather(1, cell) / 9
 
-        corners = torch.arange(4, device=cell.device)
-        y = (cell[..., None] // pooled.shape[-1] * 2 + corners // 2).clamp(max=height - 1)
-        x = (cell[..., None] % pooled.shape[-1] * 2 + corners % 2).clamp(max=width - 1)
-        pixel = (y * width + x).flatten(1)
-        colour = residual.flatten(1, 2).gather(1, pixel[..., None].expand(-1, -1, channels))
-        colour = colour.unflatten(1, (-1, 4)).mean(dim=2).expand(-1, -1, 3)
-        weight = square.flatten(1).gather(1, pixel).view_as(x).sqrt() + 1e-6
-        contrast = weight.sum(dim=-1)
-        xy = torch.stack([(weight * x).sum(-1), (weight * y).sum(-1)], -1) / contrast[..., None]
+        corners = torch.arange(4, device=cell.device)[:, None, None]
+        y = (cell // pooled.shape[-1] * 2 + corners // 2).clamp(max=height - 1)
+        x = (cell % pooled.shape[-1] * 2 + corners % 2).clamp(max=width - 1)
+        pixel = (torch.arange(len(cell), device=cell.device)[:, None] * height + y) * width + x
+        colour = F.embedding(pixel, residual.flatten(0, 2)).mean(dim=0).expand(-1, -1, 3)
+        weight = square.take(pixel).sqrt() + 1e-6
+        contrast = weight.sum(dim=0)
+        xy = torch.stack([(weight * x).sum(0), (weight * y).sum(0)], -1) / contrast[..., None]
         xy = (xy + 0.5) / max(height, width)
         levels = torch.stack([surprise, around], dim=-1).log1p() / 2
         place = [(math.pi * xy).cos(), (math.tau * xy).cos()]

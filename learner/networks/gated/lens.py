@@ -49,6 +49,5 @@ class LensNetwork(GatedNetwork):
         return self.redraw(self.latent(self.features_of(frames)))
 
     def fit_lens(self, features: Tensor, on_grid: Tensor) -> None:
-        itself = torch.arange(len(features))[:, None].expand(-1, 2)
-        self.feature_components.fit(features, itself, min(RANK, len(features) // 4 + 1))
+        self.feature_components.fit(features.clone(), min(RANK, len(features) // 4 + 1))
         put(self, lens=ridge(self.latent(features), on_grid.flatten(1).float(), 1e-6))

@@ -120,7 +120,7 @@ class GatedNetwork(Network):
 
     def residual(self, frames: Tensor, parts: Code) -> Residual:
         """What the parts leave unexplained, on the grid."""
-        return self.background(self.shares(parts)).sub_(frames, alpha=1 / 255).neg_()
+        return self.background.residual(frames, self.shares(parts))
 
     def shares(self, code: Code) -> Code:
         """The first units, each from 0 to 1."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from learner.networks.gated import slots
@@ -65,15 +66,20 @@ class LearnContext(GatedStage):
         @torch.no_grad()
         def examine(frames: np.ndarray) -> np.ndarray:
             seen = torch.from_numpy(frames).to(self.device).float()
-            code = network.encode(seen)
-            residual = network.residual(seen, code[:, : network.widths[0]])
+            parts = network.parts(seen.flatten(1).index_select(1, network.values))
+            residual, units = network.residual(seen, parts), parts[:, :0]
             if len(network.keypoints):
-                residual = -network.kernels(network.points(code), -residual)
-            return torch.cat([network.phases(code), dense.project(residual)], dim=1).cpu().numpy()
+                points = network.keypoints(network.keypoints.cells(residual))
+                residual, units = -network.kernels(points, -residual), network.in_pixels(points)
+            return torch.cat([units, dense.project(residual)], dim=1).cpu().numpy()
 
         count = min(len(data.sample), CONTEXT_FRAMES)
         both = data.read(torch.arange(count), examine)
-        phases, wanted = both.to(self.device).tensor_split([-len(dense.strength)], dim=1)
+        points, wanted = both.tensor_split([network.widths[2]], dim=1)
+        found = data.map(network.slots, data.inputs[:count])
+        code = torch.cat([data.parts[:count], found, points], dim=1)
+        code = F.pad(code, (0, network.widths[3])).to(self.device)
+        phases, wanted = network.phases(code), wanted.to(self.device)
         inputs, episode = data.inputs.to(self.device), torch.from_numpy(data.sample.episode)
         span = CONTEXT_SPAN * self.gated
 

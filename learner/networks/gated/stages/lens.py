@@ -80,7 +80,7 @@ class TrainEncoder(LensStage):
         network, data = self.network, self.data
         if not network.features.frozen:
             values = data.real(data.some_pairs(GLANCE).flatten()).flatten(1)
-            network.pixel_components.fit(values, torch.arange(len(values)).view(-1, 2))
+            network.pixel_components.fit_to_pairs(values, torch.arange(len(values)).view(-1, 2))
             width = network.features.width(network.size)
             network.readout = nn.Linear(width, len(network.pixel_components.strength))
             network.slots = slots.Slots(width)

@@ -35,7 +35,7 @@ class FindComponents(GatedStage):
         )
         put(network, values=lasting_values(previous, current))
         if len(network.values):
-            network.components.fit(self.data.values, self.data.pairs)
+            network.components.fit_to_pairs(self.data.values, self.data.pairs)
 
 
 class FindParts(GatedStage):

@@ -5,10 +5,6 @@ FOLDER holds `flies/`, with SLEAP's sample video of two flies and its prediction
 open-field video and its labelled stills in `labeled/`.
 """
 
-import os
-import resource
-import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from itertools import product
@@ -18,6 +14,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 import pandas as pd
+from lab import Lab
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
@@ -93,18 +90,11 @@ def scores(clip: Clip, centres: NDArray, headings: NDArray) -> dict[str, float]:
     return found
 
 
-def command(*arguments: object) -> float:
-    """Run one of ours on one thread, and return its processor seconds."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    line, env = [sys.executable, "-m", *map(str, arguments)], os.environ | {"OMP_NUM_THREADS": "1"}
-    subprocess.run(line, env=env, check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def ours(clip: Clip, shards: Path, seed: int) -> dict[str, float]:
-    run = shards.with_name(f"{shards.name}-{seed}")
-    seconds = command("learner.train", shards, "--preset", "scene", "--seed", seed, "--out", run)
-    command("analysis.apply", run, clip.scored, "--out", run / "units.csv")
+def ours(lab: Lab, clip: Clip, seed: int) -> dict[str, float]:
+    shards = lab.work / lab.collect(clip.name, "collect.video", clip.video.resolve())
+    run = lab.work / lab.train(clip.name, seed, "--preset", "scene")
+    apply = ["analysis.apply", run, clip.scored.resolve(), "--out", run / "units.csv"]
+    lab.once(f"apply {run.name}", "-m", *apply)
     table, model = pd.read_csv(run / "units.csv"), learner.load(run)
     x, y, angle = (table.filter(regex=f" {unit}$").to_numpy() for unit in ("x", "y", "angle"))
     held_out = Pairs(open_folder(shards), model.run.held_out, seed).held_out_pairs()
@@ -114,7 +104,7 @@ def ours(clip: Clip, shards: Path, seed: int) -> dict[str, float]:
     return scores(clip, x + 1j * y, angle) | {
         "animals found": x.shape[1],
         "prediction error, over repeating the frame": errors[0] / errors[1],
-        "processor seconds to fit": seconds,
+        "processor seconds to fit": lab.seconds(run.name),
     }
 
 
@@ -188,8 +178,7 @@ def main(options: Options) -> None:
     print(f"| | `--preset scene`, {options.seeds} seeds | OpenCV |\n| --- | --- | --- |")
     for clip in clips_in(options.folder):
         with TemporaryDirectory() as work:
-            command("collect.video", clip.video, "--out", shards := Path(work, clip.name))
-            runs = [ours(clip, shards, seed) for seed in range(options.seeds)]
+            runs = [ours(Lab(Path(work), jobs=1), clip, seed) for seed in range(options.seeds)]
         theirs = baseline(clip)
         for name in runs[0]:
             rival = span([theirs[name]]) if name in theirs else "-"

@@ -15,13 +15,6 @@ PLAYERS: dict[str, list] = {
 }
 SEEDS, CONTROL_SEEDS = range(5), range(1)
 OPEN = ("--gate", "open")
-FOUR = ["paddle_x", "lives", "ball_x", "ball_y"]
-ABLATIONS: dict[str, list] = {
-    "default": [],
-    "the paper's heads": ["--gate", "paper"],
-    "no descent": ["--steps", 1],
-    "the tracker, gate held open": ["--preset", "scene", *OPEN],
-}
 
 
 @dataclass
@@ -80,18 +73,6 @@ def breakout(lab: Lab) -> dict[str, list[dict]]:
     runs = lab.each(measure, [*product(SEEDS, [()]), *product(CONTROL_SEEDS, [OPEN])]).values()
     titles = dict.fromkeys(title for run in runs for title in run)
     return {title: [run[title] for run in runs if title in run] for title in titles}
-
-
-def ablations(lab: Lab) -> dict[str, list[dict]]:
-    shards, scored = _collect(lab, "40 games", WORLDS["40 games"])[0], "random"
-    lab.collect(scored, "collect.breakout", *PLAYERS[scored])
-
-    def ablate(name: str) -> list[dict]:
-        options = [*ABLATIONS[name], "--score-on", scored, "--factors", *FOUR, "--frames", 3000]
-        (runs,) = lab.analyse("experiment", shards, *options, "--workers", 1).values()
-        return runs
-
-    return lab.each(ablate, ABLATIONS)
 
 
 def world(lab: Lab, name: str) -> tuple[list[dict], list[dict]]:

@@ -17,8 +17,8 @@ from learner.networks.catalogue import initialise
 from learner.pairs import Pairs
 from learner.settings import PRESETS
 
-Comparison = tuple[str, float, str, float, str]
-"""What was timed and its rate, the baseline and its rate, and the target."""
+Comparison = tuple[str, float, str, float]
+"""What was timed and its rate, and the baseline and its rate."""
 
 
 def step_rate(model: GatedAutoencoder, batches: list[np.ndarray], seconds: float) -> float:
@@ -81,9 +81,9 @@ def in_bulk(shards: Path, runs: dict[str, Path], seconds: float) -> Iterator[Com
     theirs = rates(paper, frames[:8])
     for preset, model in models.items():
         ours = rates(model, frames)
-        yield f"`encode`, {preset}, frames", ours[0], named, theirs[0], "10,000 a second"
-        yield f"`decode`, {preset}, frames", ours[1], named, theirs[1], ""
-        yield f"`gates`, {preset}, pairs", ours[2], named, theirs[2], ""
+        yield f"`encode`, {preset}, frames", ours[0], named, theirs[0]
+        yield f"`decode`, {preset}, frames", ours[1], named, theirs[1]
+        yield f"`gates`, {preset}, pairs", ours[2], named, theirs[2]
 
     with devices.training_on(torch.device("cpu")):
         stream = pairs.batches(64, pairs.size)
@@ -95,6 +95,6 @@ def in_bulk(shards: Path, runs: dict[str, Path], seconds: float) -> Iterator[Com
         loaded = rate(lambda: next(plain), 64, seconds)
         stepped = step_rate(scene.module, batches, seconds)
         slow = step_rate(module, [batches[0][np.r_[:4, 64:68]]], seconds)
-    yield "Pair stream, pairs", streamed, "h5py under a `DataLoader`", loaded, "10"
-    yield "The same", streamed, "The scene's training step", stepped, "3"
-    yield "Training step, scene, pairs", stepped, f"{named}, eager float32, batch 4", slow, "500"
+    yield "Pair stream, pairs", streamed, "h5py under a `DataLoader`", loaded
+    yield "The same", streamed, "The scene's training step", stepped
+    yield "Training step, scene, pairs", stepped, f"{named}, eager float32, batch 4", slow

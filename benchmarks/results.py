@@ -10,7 +10,7 @@ from pathlib import Path
 
 import experiments
 import joblib
-from experiments import FOUR, UNTRIED, WORLDS, World
+from experiments import UNTRIED, WORLDS, World
 from lab import HERE, Lab
 from page import fill, table
 
@@ -25,7 +25,7 @@ class Options:
     work: Path = HERE / "work"
     """Where shards, runs and findings are kept. Empty it after changing the model."""
     only: tuple[str, ...] = ()
-    """Some of breakout, ablations, worlds, identity and untried."""
+    """Some of breakout, worlds, identity and untried."""
     jobs: int = joblib.cpu_count()
     """Runs side by side, each on one core."""
 
@@ -73,14 +73,6 @@ def breakout(lab: Lab) -> str:
     return table(["", *found], rows)
 
 
-def ablations(lab: Lab) -> str:
-    rows = [
-        [name, *(span(runs, f"r.{factor}") for factor in FOUR)]
-        for name, runs in experiments.ablations(lab).items()
-    ]
-    return table(["", *FOUR], rows)
-
-
 def worlds(lab: Lab, specs: dict[str, World] = WORLDS) -> str:
     factors, wholes = [], []
     for name, spec in specs.items():
@@ -108,7 +100,7 @@ def identity(lab: Lab) -> str:
 
 
 SECTIONS: dict[str, Callable[[Lab], str]] = {
-    section.__name__: section for section in [breakout, ablations, worlds, identity, untried]
+    section.__name__: section for section in [breakout, worlds, identity, untried]
 }
 
 

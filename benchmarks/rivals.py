@@ -1,4 +1,4 @@
-"""The default against its rivals, at equal processor time and with more for them.
+"""The gated learner against its rivals, at equal processor time and at a tenth of theirs.
 
 Stop it at any time. The same command continues.
 """
@@ -9,10 +9,9 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from comparisons import PAGE, fill, kept, train
 from lab import HERE, Lab
 from matplotlib.figure import Figure
-from page import table
+from page import DOCS, fill, table
 
 from analysis import metrics
 from analysis.compare import comparison
@@ -20,31 +19,28 @@ from analysis.study import Study
 from collect import cli
 from collect.errors import require
 
-DEFAULT = "gated"
-RIVALS = ("cl-ica", "ada-gvae", "slow-vae", "beta-vae")
+SECONDS, LONG_SECONDS = 120, 1200
+OURS, OUR_STEPS = "gated", 8000  # half of its default, which fits into SECONDS on a Zen 3
+RIVALS = ["cl-ica", "slow-vae", "ada-gvae", "ada-gvae --beta 4", "ada-gvae --beta 16"]
 WORLDS = {
+    "faces": ["collect.faces"],
     "room": ["collect.shapes", "--world", "room"],
     "sprites": ["collect.shapes", "--world", "sprites"],
-    "faces": ["collect.faces"],
 }
+# In the world that they assume, with the seconds that each gets there.
+AT_HOME = [("cl-ica", SECONDS), ("slow-vae", SECONDS), ("slow-vae", 5 * SECONDS)]
 PILOT_STEPS = 150  # With fewer, the time of a step is lost in that of starting up.
-SCORES = {"1 - r²": "unexplained", "MCC, published form": "mcc", "MIG, published form": "mig"}
+SCORES = {"1 - r²": "unexplained", "MCC": "mcc", "MIG": "mig"}
 
 
 @dataclass
 class Options:
-    """Train each method for the same processor time, and fill the table and the plot."""
+    """Train each method for the same processor time, and fill the tables and the plot."""
 
     work: Path = HERE / "work/rivals"
     """Where shards, runs and scores are kept. Empty it after changing the model."""
-    worlds: tuple[str, ...] = tuple(WORLDS)
-    """Some of room, sprites and faces."""
-    rivals: tuple[str, ...] = RIVALS
-    """The presets to compare with the default."""
-    times: tuple[float, ...] = (1, 10)
-    """The rivals' processor time, in multiples of the default's."""
-    seeds: int = 3
-    """Runs of each."""
+    seeds: int = 1
+    """Runs of each. A seed takes about two hours."""
 
 
 def score(lab: Lab, run: str) -> dict:
@@ -54,21 +50,24 @@ def score(lab: Lab, run: str) -> dict:
     return result.scores | published | {"r": result.r, "steps": result.settings["steps"]}
 
 
-def measure(lab: Lab, world: str, preset: str, seeds: int, *options: object) -> dict:
+def measure(lab: Lab, world: str, method: str, steps: int, seeds: int) -> dict:
     """A row of the table: a result for each seed."""
     results = []
     for seed in range(seeds):
-        run, seconds = train(lab, world, "--preset", preset, *options, seed=seed)
-        results.append(kept(lab, f"scores {run}", partial(score, lab, run)) | {"seconds": seconds})
-    return {"world": world, "preset": preset, "results": results}
+        run = lab.train(world, seed, "--preset", *method.split(), "--steps", steps)
+        scores = lab.kept(f"scores {run}", partial(score, lab, run))
+        results.append(scores | {"seconds": lab.seconds(run)})
+    return {"world": world, "method": method, "results": results}
 
 
-def steps_in(lab: Lab, world: str, preset: str, seconds: float) -> int:
-    """How many steps a whole command takes in this processor time, judged from two short runs."""
+def timed(lab: Lab, world: str, method: str, seconds: float, seeds: int) -> dict:
+    """A row for as many steps as fit into this processor time, judged from two short runs."""
+    preset = ["--preset", method.split()[0]]
     least, pilot = (
-        train(lab, world, "--preset", preset, "--steps", n)[1] for n in (1, PILOT_STEPS)
+        lab.seconds(lab.train(world, 0, *preset, "--steps", n)) for n in (1, PILOT_STEPS)
     )
-    return max(1, round((seconds - least) * (PILOT_STEPS - 1) / (pilot - least)))
+    steps = max(1, round((seconds - least) * (PILOT_STEPS - 1) / (pilot - least)))
+    return measure(lab, world, method, steps, seeds)
 
 
 def mean(row: dict, key: str) -> float:
@@ -80,50 +79,51 @@ def tabulate(rows: list[dict]) -> str:
         r = [result["r"] for result in row["results"]]
         return [
             row["world"],
-            f"`{row['preset']}`",
-            str(len(r)),
+            f"`{row['method']}`",
             *(f"{mean(row, key):,.0f}" for key in ["steps", "seconds"]),
             *(f"{mean(row, key):.3f}" for key in SCORES.values()),
             ", ".join(f"{name} {np.mean([each[name] for each in r]):.2f}" for name in r[0]),
         ]
 
-    head = ["World", "Preset", "Seeds", "Steps", "Processor, s", *SCORES, "Each factor's r"]
-    return table(head, map(cells, rows))
+    return table(
+        ["World", "Preset", "Steps", "Seconds", *SCORES, "Each factor's r"], map(cells, rows)
+    )
 
 
 def plot(rows: list[dict]) -> Figure:
-    worlds = list(dict.fromkeys(row["world"] for row in rows))
-    figure = Figure((1.5 + 4 * len(worlds), 3.4), dpi=110, layout="constrained")
-    axes = dict(zip(worlds, figure.subplots(1, len(worlds), squeeze=False)[0], strict=True))
-    for world, preset in product(worlds, dict.fromkeys(row["preset"] for row in rows)):
-        own = [row for row in rows if (row["world"], row["preset"]) == (world, preset)]
+    figure = Figure((12, 3.4), dpi=100, layout="constrained")
+    axes = dict(zip(WORLDS, figure.subplots(1, len(WORLDS), sharey=True), strict=True))
+    for world, method in product(WORLDS, [OURS, *RIVALS]):
+        own = [row for row in rows if (row["world"], row["method"]) == (world, method)]
         points = sorted((mean(row, "seconds"), mean(row, "unexplained")) for row in own)
-        style = "k*" if preset == DEFAULT else "o-"
-        axes[world].plot(*np.transpose(points), style, label=preset, markersize=8, clip_on=False)
+        style = "k*" if method == OURS else "o-"
+        axes[world].plot(*np.transpose(points), style, label=method, markersize=8, clip_on=False)
     for world, ax in axes.items():
-        ax.set(title=world, xscale="log", xlim=(10, None), ylim=(0, 1), xlabel="Processor seconds")
-    first = axes[worlds[0]]
+        ax.set(title=world, xscale="log", xlim=(10, 2000), ylim=(0, 1), xlabel="Processor seconds")
+    first = figure.axes[0]
     first.set_ylabel("Unexplained variance, 1 - r²")
     figure.legend(*first.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 
 
 def main(options: Options) -> None:
-    worlds = options.worlds
-    require(worlds and {*worlds} <= {*WORLDS}, f"--worlds takes {', '.join(WORLDS)}.")
     require(options.seeds >= 1, "--seeds must be at least 1.")
     options.work.mkdir(parents=True, exist_ok=True)
-    lab, rows, pilots = Lab(options.work.resolve(), jobs=1), [], []
-    for world in worlds:
-        lab.collect(world, *WORLDS[world])
-        rows.append(default := measure(lab, world, DEFAULT, options.seeds))
-        for preset in options.rivals:
-            pilots.append(measure(lab, world, preset, 1, "--steps", PILOT_STEPS))
-            for times in options.times:
-                steps = steps_in(lab, world, preset, times * mean(default, "seconds"))
-                rows.append(measure(lab, world, preset, options.seeds, "--steps", steps))
-    fill("rivals", tabulate(rows))
-    plot(rows + pilots).savefig(PAGE.with_name("rivals.png"))
+    lab, seeds, rows, pilots = Lab(options.work.resolve(), jobs=1), options.seeds, [], []
+    for world, command in WORLDS.items():
+        lab.collect(world, *command)
+        ours = measure(lab, world, OURS, OUR_STEPS, seeds)
+        rivals = [timed(lab, world, method, SECONDS, seeds) for method in RIVALS]
+        best = min(rivals, key=lambda row: mean(row, "unexplained"))["method"]
+        rows += [ours, *rivals, timed(lab, world, best, LONG_SECONDS, seeds)]
+        presets = [method for method in RIVALS if " " not in method]
+        pilots += [measure(lab, world, preset, PILOT_STEPS, 1) for preset in presets]
+    fill("results.md", "rivals", tabulate(rows))
+    plot(rows + pilots).savefig(DOCS / "rivals.png")
+
+    lab.once("collect discs", HERE / "discs.py", "--out", "discs")
+    at_home = [timed(lab, "discs", method, seconds, seeds) for method, seconds in AT_HOME]
+    fill("rivals.md", "discs", tabulate(at_home))
 
 
 if __name__ == "__main__":

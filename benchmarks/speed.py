@@ -21,7 +21,8 @@ from collect.console import stderr
 from collect.shards import open_folder
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
-FIT = "import learner, sys; learner.fit(sys.argv[1], out=sys.argv[-1], {})"
+FIT = """import learner, sys, torch
+learner.fit(sys.argv[1], out=sys.argv[-1], encoder=torch.nn.AvgPool2d(3), {})"""
 STUDY = """import sys
 from analysis.findings import examine
 from analysis.study import Study
@@ -104,16 +105,16 @@ def atari(bench: Bench) -> str:
         bench.add(row, f"{count} games", cost := timed(*command, "--out", out, **how))
         return sum(shard.length for shard in open_folder(out)) / cost.seconds
 
-    for count, target in zip(bench.game_counts, ["", "0.9"], strict=False):
+    for count in bench.game_counts:
         bare = collecting.BareEmulators(bench.fresh())
         command = bench.collect("breakout", count)
         ours = steps("`collect.breakout`", count, bare.folder, *command, rival=bare.turn)
         bare.turn()
         bench.made(f"games{count}", bare.folder.rename)
-        compared.append((f"{count} games, steps", ours, "Bare emulators", bare.rate, target))
+        compared.append((f"{count} games, steps", ours, "Bare emulators", bare.rate))
     if importlib.util.find_spec("envpool"):
         pool = collecting.envpool_rate(2.5 * bench.seconds)
-        compared.append(("The same", ours, "EnvPool", pool, "1"))
+        compared.append(("The same", ours, "EnvPool", pool))
     else:
         stderr.print("EnvPool is left out; `pip install envpool` adds it.")
 
@@ -124,7 +125,7 @@ def atari(bench: Bench) -> str:
         "atari", count, "pong", "--epsilon=0", "--agent", bench.work / "cnn.zip"
     )
     ours = steps("`collect.atari pong` with a CNN", count, bench.fresh(), *command)
-    compared.append(("Pong with an untrained CNN, steps", ours, "The usual loop", usual, "2.5"))
+    compared.append(("Pong with an untrained CNN, steps", ours, "The usual loop", usual))
     count = 100 if bench.tiny else 20_000
     agent = ["collect.train_agent", "breakout", f"--steps={count}", "--trials=1"]
     bench.write("`collect.train_agent`", f"{count:,} steps", *agent)
@@ -253,7 +254,8 @@ def experiment(bench: Bench) -> str:
 def fit(bench: Bench) -> str:
     steps = "steps=10" * bench.tiny
     for count in bench.game_counts:
-        bench.write("`learner.fit`", f"{count} games", "-c", FIT.format(steps), bench.games(count))
+        command = ["-c", FIT.format(steps), bench.games(count)]
+        bench.write("`learner.fit`, on an encoder that averages pixels", f"{count} games", *command)
     return bench.table()
 
 
@@ -280,10 +282,10 @@ def beside_baselines(compared: Iterable[Comparison]) -> str:
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
     rows = [
-        [what, figure(ours), f"{rival}: {figure(theirs)}", figure(ours / theirs), target]
-        for what, ours, rival, theirs, target in compared
+        [what, figure(ours), f"{rival}: {figure(theirs)}", figure(ours / theirs)]
+        for what, ours, rival, theirs in compared
     ]
-    return table(["", "A second", "Baseline", "Ratio", "Target"], rows)
+    return table(["", "A second", "Baseline", "Ratio"], rows)
 
 
 IN_ORDER = [atari, sources, folders, training, busy, faces, copies, fit]

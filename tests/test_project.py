@@ -6,9 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+import pandas as pd
 import pytest
+
+from learner.settings import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -120,7 +126,48 @@ def test_the_manuals_examples_run(page, breakout_shards, breakout_run, tmp_path,
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 
 
+def readme_commands(first):
+    """The arguments of `python -m` in the README's block that has this command."""
+    (block,) = re.findall(f"```sh\n([^`]*{first}[^`]*)```", PAGES[0].read_text(encoding="utf-8"))
+    return [line.split() for line in re.findall(r"^python -m ([^#\n]*)", block, re.MULTILINE)]
+
+
+def test_the_readmes_path_to_the_papers_result(
+    command, breakout_shards, gated_run, tmp_path, monkeypatch
+):
+    """The first two commands find their work done by the fixtures, on fewer games."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(breakout_shards, "shards")
+    shutil.copytree(gated_run, run := Path("runs/shards-gated-seed0"))
+    gated = PRESETS["gated"]
+    monkeypatch.setitem(PRESETS, "gated", lambda source: replace(gated(source), steps=6000))
+    collect, train, probe, report = readme_commands("collect.breakout")
+    command(*collect, "--episodes=12", "--epsilon=0.3")
+    assert Path(command(*train).out.strip()) == run
+    assert "paddle_x" in command(*probe, "--frames=100").out
+    command(*report, "--frames=100")
+    assert "paddle_x" in (run / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_readmes_path_from_a_video_to_a_table(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x = 48 + 30 * np.sin(np.arange(120) / 6)
+    film = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 25, (96, 64))
+    for centre in x:
+        noise = np.random.default_rng(int(1000 * centre)).normal(170, 4, (64, 96, 3))
+        film.write(cv2.circle(noise.astype(np.uint8), (round(centre), 30), 6, (40, 40, 40), -1))
+    film.release()
+    for line in readme_commands("collect.video"):
+        command(*line)
+    assert np.abs(pd.read_csv("clip.csv")["unit/sprite 0 x"] - x).max() < 2
+    assert Path("clip-overlay.mp4").stat().st_size
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manuals_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / link).exists()
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / link if link else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

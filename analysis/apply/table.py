@@ -18,6 +18,7 @@ from collect.shards import View
 from collect.video.clip import Clip
 from collect.video.frames import Crop, read_frames
 from learner.model import Model
+from learner.networks.scene.sprites import SIDES
 
 BATCH_BYTES, BATCH_FRAMES = 2**25, 256  # at most; two batches are in memory at a time
 
@@ -39,6 +40,8 @@ class Thing:
     xy: list[int]
     size: int
     angle: int | None
+    extents: list[int]
+    """Across and down in turn, or none."""
     least_size: float
     """At or below it, the thing is absent."""
     scale: NDArray
@@ -65,6 +68,7 @@ class Columns:
                 xy=[index[f"{name} x"], index[f"{name} y"]],
                 size=index[f"{name} size"],
                 angle=index.get(f"{name} angle"),
+                extents=[index[each] for side in SIDES if (each := f"{name} {side}") in index],
                 least_size=FADED if fades else 0,
                 scale=np.divide(model.size, read)[::-1],
             )
@@ -84,8 +88,10 @@ class Columns:
         units = codes.astype(float)
         for thing in self.things:
             units[:, thing.xy] = view.to_original((codes[:, thing.xy] + 0.5) * thing.scale - 0.5)
-            if thing.angle is not None:  # The original's pixels need not be square.
-                across, down = thing.scale / view.scale
+            across, down = thing.scale / view.scale  # The original's pixels need not be square.
+            for unit, scale in zip(thing.extents, [across, down] * 2, strict=False):
+                units[:, unit] = (units[:, unit] + 0.5) * scale - 0.5
+            if thing.angle is not None:
                 angle = units[:, thing.angle]
                 angle[:] = np.arctan2(np.sin(angle) * down, np.cos(angle) * across)
             absent = np.flatnonzero(codes[:, thing.size] <= thing.least_size)

@@ -10,7 +10,7 @@ from collect.console import next_command, stderr
 
 FEATURES = {
     "units": "the run's units, standardised",
-    "waves": "a fixed expansion of the units to at most 256 features, which uses no label",
+    "waves": "an expansion of the units to at most 256 features, which uses no label",
 }
 
 
@@ -19,7 +19,7 @@ class Options(Subject):
     """Score a run on one of AtariARI's 22 games by its probes, beside the published results."""
 
     features: Literal["both", "units", "waves"] = "both"
-    """What the classifiers see: the units, or a fixed expansion of them to 256 features."""
+    """What the classifiers see: the units, or an expansion of them to 256 features."""
     json: bool = False
     """Print the scores as JSON, for scripts."""
 

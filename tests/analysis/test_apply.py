@@ -136,8 +136,10 @@ def test_a_stored_scene_run_reads_an_enlarged_game(command, tmp_path):
     frames = shard.rgb(np.arange(40))
     for number, frame in enumerate(frames):
         Image.fromarray(frame.repeat(2, 0).repeat(2, 1)).save(tmp_path / f"{number}.bmp")
-    command("analysis.apply", DATA / "run", tmp_path, "--out", tmp_path / "a.csv")
-    table, codes = pd.read_csv(tmp_path / "a.csv"), learner.load(DATA / "run").encode(frames)
+    command("analysis.apply", run := DATA / "run-scene-3", tmp_path, "--out", tmp_path / "a.csv")
+    table, codes = pd.read_csv(tmp_path / "a.csv"), learner.load(run).encode(frames)
+    across = table["unit/sprite 0 left"] + table["unit/sprite 0 right"] + 1
+    assert across.max() == pytest.approx(32, abs=1e-3), "the paddle is 16 pixels wide"
     np.testing.assert_allclose(table["unit/sprite 0 x"], 2 * codes[:, 0] + 0.5, atol=1e-3)
     assert np.array_equal(table["unit/sprite 1 x"].isna(), codes[:, 5] == 0)
 

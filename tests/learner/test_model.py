@@ -93,7 +93,12 @@ def test_copies_of_an_episode_are_held_out_together(tmp_path, episode):
 
 @pytest.mark.parametrize(
     ("run", "paddle", "lives", "error"),
-    [("run", "sprite 0 x", "part 3", 0.05), ("run-gated", "variable 0", "variable 1", 0.15)],
+    [
+        ("run", "sprite 0 x", "part 3", 0.05),
+        ("run-scene-2", "sprite 0 x", "part 3", 0.05),
+        ("run-gated", "variable 0", "variable 1", 0.15),
+        ("run-scene-3", "sprite 0 x", "part 3", 0.05),
+    ],
 )
 def test_a_stored_run_of_each_format_still_reads_and_draws_breakout(run, paddle, lives, error):
     model, (shard,) = learner.load(DATA / run), shards.open_folder(DATA)

@@ -27,8 +27,7 @@ WORLDS = {
     "room": ["collect.shapes", "--world", "room"],
     "sprites": ["collect.shapes", "--world", "sprites"],
 }
-# In the world that they assume, with the seconds that each gets there.
-AT_HOME = [("cl-ica", SECONDS), ("slow-vae", SECONDS), ("slow-vae", 5 * SECONDS)]
+AT_HOME = ["cl-ica", "slow-vae"]  # among the discs, which move as these two assume
 PILOT_STEPS = 150  # With fewer, the time of a step is lost in that of starting up.
 SCORES = {"1 - r²": "unexplained", "MCC": "mcc", "MIG": "mig"}
 
@@ -122,7 +121,7 @@ def main(options: Options) -> None:
     plot(rows + pilots).savefig(DOCS / "rivals.png")
 
     lab.once("collect discs", HERE / "discs.py", "--out", "discs")
-    at_home = [timed(lab, "discs", method, seconds, seeds) for method, seconds in AT_HOME]
+    at_home = [timed(lab, "discs", method, SECONDS, seeds) for method in AT_HOME]
     fill("rivals.md", "discs", tabulate(at_home))
 
 

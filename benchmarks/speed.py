@@ -105,12 +105,11 @@ def atari(bench: Bench) -> str:
         bench.add(row, f"{count} games", cost := timed(*command, "--out", out, **how))
         return sum(shard.length for shard in open_folder(out)) / cost.seconds
 
-    for count in bench.game_counts:
+    for count in bench.sizes(12, 100):
         bare = collecting.BareEmulators(bench.fresh())
         command = bench.collect("breakout", count)
         ours = steps("`collect.breakout`", count, bare.folder, *command, rival=bare.turn)
         bare.turn()
-        bench.made(f"games{count}", bare.folder.rename)
         compared.append((f"{count} games, steps", ours, "Bare emulators", bare.rate))
     if importlib.util.find_spec("envpool"):
         pool = collecting.envpool_rate(2.5 * bench.seconds)
@@ -120,13 +119,13 @@ def atari(bench: Bench) -> str:
 
     # In Breakout an untrained agent would mostly wait for the serve, and not be asked.
     usual = collecting.usual_loop("pong", bench.work, 2.5 * bench.seconds)
-    count = 1 if bench.tiny else 80
+    count = 1 if bench.tiny else 20
     command = bench.collect(
         "atari", count, "pong", "--epsilon=0", "--agent", bench.work / "cnn.zip"
     )
     ours = steps("`collect.atari pong` with a CNN", count, bench.fresh(), *command)
     compared.append(("Pong with an untrained CNN, steps", ours, "The usual loop", usual))
-    count = 100 if bench.tiny else 20_000
+    count = 100 if bench.tiny else 10_000
     agent = ["collect.train_agent", "breakout", f"--steps={count}", "--trials=1"]
     bench.write("`collect.train_agent`", f"{count:,} steps", *agent)
     return f"{bench.table()}\n\n{beside_baselines(compared)}"
@@ -187,23 +186,19 @@ def busy(bench: Bench) -> str:
 
 
 def faces(bench: Bench) -> str:
-    for count in bench.sizes(100, 1500, tiny=6):
-        command = bench.train(
-            bench.output(f"faces{count}", *bench.collect("faces", count)), "gated"
-        )
-        bench.write("`learner.train`, one thread", f"{count:,} faces", *command, env=ONE_THREAD)
-    return bench.table()
+    """The steps take most of the time, and a small collection has as many."""
+    count = 6 if bench.tiny else 1500
+    shards = bench.output(f"faces{count}", *bench.collect("faces", count))
+    cost = timed(*bench.train(shards, "gated"), "--out", bench.fresh(), env=ONE_THREAD)
+    return f"{count:,} faces take {cost}."
 
 
 def copies(bench: Bench) -> str:
     count = bench.game_counts[-1]
     specimens.ten_copies(shards := bench.fresh("copies"), bench.games(count))
-    for preset in ["gated", "scene"]:
-        row = f"`learner.train --preset {preset}`"
-        bench.add(row, f"{count} games", bench.training(bench.games(count), preset))
-        bench.write(row, f"{10 * count:,} games", *bench.train(shards, preset))
+    cost = timed(*bench.train(shards, "gated"), "--out", bench.fresh())
     shutil.rmtree(shards)
-    return bench.table()
+    return f"`gated` on {10 * count:,} games takes {cost}."
 
 
 def analysis(bench: Bench) -> str:
@@ -243,7 +238,7 @@ def video(bench: Bench) -> str:
 
 def experiment(bench: Bench) -> str:
     _, *options = bench.train(bench.games(bench.game_counts[0]), "gated")
-    for seeds in bench.sizes(1, 4, tiny=1):
+    for seeds in bench.sizes(1, 2, tiny=1):
         command = ["analysis.experiment", *options, f"--frames={bench.frames}", "--seed"]
         command += [*range(seeds), "--out", bench.fresh()]
         for row in ["`analysis.experiment`", "The same again, which only scores"]:

@@ -15,10 +15,12 @@ from torch import Tensor, nn
 
 from learner.gate import Code
 from learner.networks.base import Errors, Frames, Network, Posterior, Rows
+from learner.networks.scene.detector import Detector
 from learner.networks.scene.formation import Formation
 from learner.networks.scene.migrations import upgraded
+from learner.networks.scene.painter import Painter
 from learner.networks.scene.scenery import Scenery
-from learner.networks.scene.sprites import SIDES, Detector, Painter, SpriteCode
+from learner.networks.scene.sprites import SIDES, SpriteCode
 from learner.networks.scene.thresholds import Thresholds
 
 

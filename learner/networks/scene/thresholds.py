@@ -57,6 +57,8 @@ class Thresholds:
     # Blobs, and which of them are alike.
     largest_blob: int = 64
     """On a side. A larger blob is scenery."""
+    large_area: int = 512
+    """Pixels of one colour. More are a wall or a room, and no thing that stands in front."""
     most_blobs: int = 100
     """In a frame, the largest. Following them takes time as their square."""
     pure: float = 0.15

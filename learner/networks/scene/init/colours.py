@@ -31,7 +31,7 @@ def find_background(frames: NDArray, limits: Thresholds) -> NDArray:
     pieces = label_layers(usual + 1)[0]
     sizes = np.bincount(pieces.ravel())
     shifting = np.bincount(pieces.ravel(), covered.ravel()) > limits.shifting * sizes
-    for piece in np.flatnonzero(shifting & (sizes < limits.largest_blob**2 / 8)):
+    for piece in np.flatnonzero(shifting & (sizes < limits.large_area)):
         own = pieces == piece
         behind[own & ~covered] = np.median(behind[own & covered], axis=0)
         covered |= own
@@ -55,7 +55,7 @@ def find_layers(frames: NDArray, foreground: NDArray, limits: Thresholds) -> NDA
         np.add.at(pure, colour, counts * small * (counts == sizes[blob]))
         np.add.at(area, colour, counts)
         seen[colour] += 1
-    alone = (pure > limits.pure * blobs) | (area > seen * limits.largest_blob**2 / 8)
+    alone = (pure > limits.pure * blobs) | (area > seen * limits.large_area)
     alone &= seen >= limits.rarest_template
     return np.where(alone, 1 + alone.cumsum(), 1).astype(np.uint16)
 

@@ -117,7 +117,7 @@ def _tiles(mask: NDArray, side: int) -> NDArray:
 def _templates(seen: NDArray, hidden: NDArray, limits: Thresholds) -> tuple[NDArray, NDArray]:
     """The commonest templates of a region, and which one each sighting shows (-1 for none).
     Pixels that are `hidden` by a sprite match any template, and are in none."""
-    template_index, clear = np.full(len(seen), -1), ~hidden.any(axis=1)
+    template_index, clear = np.full(len(seen), -1), hidden.sum(axis=1) == 0
     templates: list[NDArray] = []
     slack = min(int(seen.shape[1] * limits.spoilt_share), limits.most_spoilt)
     # Start from the sightings that repeat exactly. In noisy video none does, and any will do.

@@ -5,10 +5,12 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
+from learner.networks.scene.detector import Detector
 from learner.networks.scene.init.colours import colours_of
 from learner.networks.scene.init.movers import Sprite, commonest
 from learner.networks.scene.network import SceneNetwork
-from learner.networks.scene.sprites import OPACITY_GAIN, Detector, SpriteCode
+from learner.networks.scene.painter import OPACITY_GAIN
+from learner.networks.scene.sprites import SpriteCode
 
 
 @torch.no_grad()

@@ -106,7 +106,7 @@ def tabulate(found: dict[str, dict]) -> str:
             for game in games
         ]
         rows += [summary(title, games)] if games else []
-    head = ["Game", "F1, our units' waves", "F1, ST-DIM", "F1, supervised", "Player's r", "Units"]
+    head = ["Game", "F1, waves", "F1, ST-DIM", "F1, supervised", "Player's r", "Units"]
     return table([*head, "Training, s", "Probing, s"], [*rows, summary("All", list(found))])
 
 

@@ -110,4 +110,4 @@ def _collect(lab: Lab, name: str, spec: World) -> list[str]:
 def _probe(lab: Lab, run: str, *arguments: object) -> dict:
     """The probe's findings, and what else the tables show of a run."""
     top = learner.load(lab.work / run).run.curves().get("gate/top weight", [[], [None]])[1][-1]
-    return lab.analyse("probe", run, *arguments) | {"seconds": lab.seconds(run), "top": top}
+    return lab.analyse("probe", run, *arguments) | {"top": top}

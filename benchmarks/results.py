@@ -60,15 +60,15 @@ BREAKOUT = {
     "A head's top weight": "top",
     "Untrained: paddle, r": "factors.paddle_x.controls.untrained",
     "Untrained: lives, r": "factors.lives.controls.untrained",
+    "Units": "units",
 }
-COUNTS = {"Units": "units", "Processor seconds": "seconds"}
 
 
 def breakout(lab: Lab) -> str:
     found = experiments.breakout(lab)
     rows = [
-        [name, *(span(runs, path, 0 if name in COUNTS else 3) for runs in found.values())]
-        for name, path in (BREAKOUT | COUNTS).items()
+        [name, *(span(runs, path, 0 if path == "units" else 3) for runs in found.values())]
+        for name, path in BREAKOUT.items()
     ]
     return table(["", *found], rows)
 
@@ -82,10 +82,10 @@ def worlds(lab: Lab, specs: dict[str, World] = WORLDS) -> str:
             cells = [span(each, f"factors.{factor}.{field}") for each, field in fields]
             factors.append(["" if index else name, f"`{factor}`", *cells])
         scores = [span(each, "metrics.disentanglement", 2) for each in (runs, control)]
-        counts = [span(runs, path, 0) for path in COUNTS.values()]
-        wholes.append([name, str(spec.seeds), *scores, span(runs, "prediction_error", 2), *counts])
+        scores += [span(runs, "prediction_error", 2), span(runs, "units", 0)]
+        wholes.append([name, str(spec.seeds), *scores])
     first = table(["World", "Factor", "r", "Swap test", "r, gate open"], factors)
-    head = ["World", "Seeds", "DCI", "DCI, gate open", "Prediction error", *COUNTS]
+    head = ["World", "Seeds", "DCI", "DCI, gate open", "Prediction error", "Units"]
     return f"{first}\n\n{table(head, wholes)}"
 
 

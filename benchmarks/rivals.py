@@ -28,6 +28,7 @@ WORLDS = {
     "sprites": ["collect.shapes", "--world", "sprites"],
 }
 AT_HOME = ["cl-ica", "slow-vae"]  # among the discs, which move as these two assume
+TIE = 0.01  # Of rivals that leave this much more than the best, the first gets the long run.
 PILOT_STEPS = 150  # With fewer, the time of a step is lost in that of starting up.
 SCORES = {"1 - r²": "unexplained", "MCC": "mcc", "MIG": "mig"}
 
@@ -113,7 +114,8 @@ def main(options: Options) -> None:
         lab.collect(world, *command)
         ours = measure(lab, world, OURS, OUR_STEPS, seeds)
         rivals = [timed(lab, world, method, SECONDS, seeds) for method in RIVALS]
-        best = min(rivals, key=lambda row: mean(row, "unexplained"))["method"]
+        least = min(mean(row, "unexplained") for row in rivals)
+        best = next(row["method"] for row in rivals if mean(row, "unexplained") < least + TIE)
         rows += [ours, *rivals, timed(lab, world, best, LONG_SECONDS, seeds)]
         presets = [method for method in RIVALS if " " not in method]
         pilots += [measure(lab, world, preset, PILOT_STEPS, 1) for preset in presets]

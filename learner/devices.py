@@ -1,7 +1,7 @@
-"""Fitting training to the device: precision, compiling, feeding it, and `torchrun`."""
+"""Fitting training to the device: precision, feeding it, and `torchrun`."""
 
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -11,22 +11,24 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from collect.errors import UserError
+from collect.errors import UserError, require
 from learner.threads import limit_threads
 
 
-def device_name(name: str) -> str:
+def find_device(name: str) -> torch.device:
     """Under torchrun, each process on a machine takes the GPU of its own number."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda" and "LOCAL_RANK" in os.environ:
-        return f"cuda:{os.environ['LOCAL_RANK']}"
-    return name
-
-
-def find_device(name: str) -> torch.device:
+        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        require(
+            processes <= gpus,
+            f"each process needs a GPU of its own, and this machine has {gpus} for {processes}; "
+            "lower --nproc-per-node, or use --device cpu.",
+        )
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     try:
-        return torch.empty(1, device=device_name(name)).device
+        return torch.empty(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise UserError(f"--device {name} is not available here; use --device cpu.") from error
 
@@ -43,27 +45,6 @@ def has_bfloat16(device: torch.device) -> bool:
         return False
     can_tell = hasattr(torch.cpu, "get_capabilities")  # an older torch keeps to float32
     return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def compile_if_possible(module: nn.Module) -> None:
-    """Compile the module's children in place. Without a compiler they run as they are."""
-    for child in module.children():
-        child.forward = _compiled(child.forward)
-
-
-def _compiled(plain: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    # Without the lambda, torch would skip an `nn.Sequential`, whose code is all its own.
-    chosen: Callable[[Tensor], Tensor] = torch.compile(lambda inputs: plain(inputs))
-
-    def forward(inputs: Tensor) -> Tensor:
-        nonlocal chosen
-        try:
-            return chosen(inputs)
-        except RuntimeError:  # if the fault is not the compiler's, `plain` raises it again
-            chosen = plain
-        return plain(inputs)
-
-    return forward
 
 
 def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor, None, None]:

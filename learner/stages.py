@@ -71,8 +71,6 @@ class Prediction(Stage):
     @contextmanager
     def descent(self, first_step: int) -> Iterator[Loss]:
         job, network, device = self.job, self.model.network, self.job.device
-        if network.dense and device.type == "cuda":
-            devices.compile_if_possible(network)
         low_precision = network.dense and devices.has_bfloat16(device)
         batch = math.ceil(self.settings.batch / network.batch_divisor)
         if batch < self.settings.batch and job.rank == 0:

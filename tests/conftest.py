@@ -12,6 +12,16 @@ os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run side by side
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="for tests/learner/test_cuda.py")
+
+
+def pytest_configure(config):
+    """The other tests compare weights bit for bit, which holds only on a processor."""
+    if not config.getoption("--gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Run `python -m module ...` in this process, and return what it printed."""

@@ -111,6 +111,18 @@ class ConvNetwork(DenseNetwork):
         return Posterior(*self.encoder(seen).float().chunk(2, dim=1))
 
 
+class DoublingConvolution(nn.Conv2d):
+    """Doubles each pixel and then convolves, without making the doubled picture.
+
+    Each pixel meets 2x2 of the weights at once. Their sums are the kernel of a transposed
+    convolution, which takes a third of the multiplications.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        sums = F.avg_pool2d(self.weight.flip(2, 3), 2, 1, 1, divisor_override=1).transpose(0, 1)
+        return F.conv_transpose2d(input, sums, self.bias, 2, [k - 1 for k in self.kernel_size])
+
+
 class PaperNetwork(DenseNetwork):
     """The network that the paper's authors ran."""
 
@@ -138,7 +150,8 @@ class PaperNetwork(DenseNetwork):
         up: list[nn.Module] = []
         maps = pairwise([wide // 4, wide // 2, wide, wide, self.channels])
         for (a, b), (high, across) in zip(maps, kernels, strict=True):
-            up += [nn.ReLU(), nn.Upsample(scale_factor=2), nn.Conv2d(a, b, (high, across))]
+            # Stored weights are named by their places in this list.
+            up += [nn.ReLU(), nn.Identity(), DoublingConvolution(a, b, (high, across))]
         # Each layer doubles a side and loses its kernel less 1. The authors' two sizes come out
         # exactly, and we crop any other.
         needed = size + np.dot([8, 4, 2, 1], np.subtract(kernels, 1))

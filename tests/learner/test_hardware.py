@@ -7,6 +7,7 @@ import torch
 
 import learner
 from collect import shards
+from collect.errors import UserError
 from learner import devices, threads
 from learner.autoencoder import GatedAutoencoder
 from learner.networks.catalogue import initialise
@@ -66,32 +67,16 @@ def test_every_tensor_is_made_on_the_models_device(toy, monkeypatch, preset):
         assert not model.network.decodes or model.network.decode(code).is_cpu
 
 
-@pytest.mark.parametrize("has_compiler", [True, False])
-def test_compiling_keeps_the_loss_and_the_names_of_the_weights(toy, has_compiler):
-    graphs = []
-
-    def backend(graph, inputs):
-        graphs.append(graph)
-        if not has_compiler:
-            raise RuntimeError("no compiler")
-        return graph
-
-    model, frames = model_and_batch("paper", toy)
-    expected, names = loss(model, frames), list(model.state_dict())
-    torch.compiler.reset()
-    devices.compile_if_possible(model.network)
-    with torch.compiler.set_stance(force_backend=backend):
-        assert loss(model, frames) == pytest.approx(expected)
-        compiled = len(graphs)
-        assert loss(model, frames) == pytest.approx(expected)
-    assert 0 < compiled == len(graphs) and list(model.state_dict()) == names
-
-
-def test_a_fault_that_is_not_the_compilers_is_still_raised():
-    module = torch.nn.Sequential(torch.nn.Linear(2, 2))
-    devices.compile_if_possible(module)
-    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
-        module(torch.ones(1, 3))
+@pytest.mark.parametrize("name", ["auto", "cuda"])
+def test_more_processes_than_gpus_are_refused_by_every_one_of_them(monkeypatch, name):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    for rank in "01":
+        monkeypatch.setenv("LOCAL_RANK", rank)
+        with pytest.raises(UserError, match="has 1 for 2; lower --nproc-per-node"):
+            devices.find_device(name)
+        assert devices.find_device("cpu").type == "cpu"
 
 
 def test_a_processor_trains_in_bfloat16_only_if_it_is_known_to_have_it(monkeypatch):

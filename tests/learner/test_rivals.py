@@ -14,7 +14,7 @@ import learner
 from collect.errors import UserError
 from learner.loop import clip_gradients, rate_at
 from learner.networks.base import Posterior
-from learner.networks.dense import ConvNetwork, PaperNetwork
+from learner.networks.dense import ConvNetwork, DoublingConvolution, PaperNetwork
 from learner.rivals import ada_gvae, beta_vae, cl_ica, slow_vae
 from learner.settings import PRESETS, Settings
 
@@ -97,6 +97,18 @@ def test_the_papers_decoders_reach_their_sizes_with_nothing_cropped(size, seed):
     code = torch.randn(1, 200)
     assert decoder[:3](code).shape[1:] == seed and decoder[:3](code).min() == 0
     assert decoder[:-1](code).shape[2:] == size
+
+
+@pytest.mark.parametrize("kernel", [(7, 7), (8, 8), (7, 8)])
+def test_the_papers_decoder_doubles_each_pixel_and_then_convolves(kernel):
+    torch.manual_seed(0)
+    ours, plain = DoublingConvolution(3, 5, kernel), nn.Conv2d(3, 5, kernel)
+    plain.load_state_dict(ours.state_dict())
+    maps = torch.randn(2, 3, 9, 6)
+    outputs = [ours(maps), plain(nn.Upsample(scale_factor=2)(maps))]
+    torch.testing.assert_close(*outputs)
+    sum(each.square().mean() for each in outputs).backward()
+    torch.testing.assert_close(ours.weight.grad, plain.weight.grad)
 
 
 def test_the_papers_rate_falls_and_its_gradients_are_clamped_one_by_one():

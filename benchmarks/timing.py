@@ -44,12 +44,13 @@ def timed(
         process = subprocess.Popen(
             line, stdout=subprocess.DEVNULL, stderr=said, env=inherited | (env or {})
         )
-        parent = psutil.Process(process.pid)
+        family = [parent := psutil.Process(process.pid)]
         while process.poll() is None:
             seconds = time.perf_counter() - start
             with suppress(psutil.Error):
-                family = [parent, *parent.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                # A child that has only just begun still shows its parent's memory as its own.
+                known, family = family, [parent, *parent.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family if each in known))
                 if rival and seconds > turns * TURN_SECONDS:
                     turns += 1
                     start += _meanwhile(rival, family)

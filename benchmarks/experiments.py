@@ -67,7 +67,7 @@ def breakout(lab: Lab) -> dict[str, list[dict]]:
         for player in ["DQN", "random"] if options else PLAYERS:
             sharp = lab.script("sharpness", run, player, "--frames", 1000)
             title = f"{player}, gate open" if options else player
-            found[title] = _probe(lab, run, player) | {"sharp": sharp}
+            found[title] = probe(lab, run, player) | {"sharp": sharp}
         return found
 
     runs = lab.each(measure, [*product(SEEDS, [()]), *product(CONTROL_SEEDS, [OPEN])]).values()
@@ -78,11 +78,11 @@ def breakout(lab: Lab) -> dict[str, list[dict]]:
 def world(lab: Lab, name: str) -> tuple[list[dict], list[dict]]:
     """The findings for each seed, and for the control."""
     spec = (WORLDS | UNTRIED)[name]
-    shards, new = _collect(lab, name, spec)
+    shards, new = collect(lab, name, spec)
     preset = ("--preset", "gated") * (spec.spoiled or name in ["Pong", *UNTRIED])
 
     def measure(job: tuple[int, tuple]) -> dict:
-        return _probe(lab, lab.train(shards, job[0], *preset, *job[1]), new, "--frames", 3000)
+        return probe(lab, lab.train(shards, job[0], *preset, *job[1]), new, "--frames", 3000)
 
     jobs = [*product(range(spec.seeds), [()]), *[(0, OPEN)] * spec.control]
     found = list(lab.each(measure, jobs).values())
@@ -90,13 +90,13 @@ def world(lab: Lab, name: str) -> tuple[list[dict], list[dict]]:
 
 
 def identity(lab: Lab) -> list[dict]:
-    shards, seeds = _collect(lab, "faces", WORLDS["faces"])[0], range(WORLDS["faces"].seeds)
+    shards, seeds = collect(lab, "faces", WORLDS["faces"])[0], range(WORLDS["faces"].seeds)
     return list(
         lab.each(lambda seed: lab.script("identity", lab.train(shards, seed)), seeds).values()
     )
 
 
-def _collect(lab: Lab, name: str, spec: World) -> list[str]:
+def collect(lab: Lab, name: str, spec: World) -> list[str]:
     """The folders to train on and to score on."""
     folders = {name: [spec.episodes], f"new {name}": [spec.new, *NEW]}
     for folder, options in folders.items():
@@ -107,7 +107,7 @@ def _collect(lab: Lab, name: str, spec: World) -> list[str]:
     return list(folders)
 
 
-def _probe(lab: Lab, run: str, *arguments: object) -> dict:
+def probe(lab: Lab, run: str, *arguments: object) -> dict:
     """The probe's findings, and what else the tables show of a run."""
     top = learner.load(lab.work / run).run.curves().get("gate/top weight", [[], [None]])[1][-1]
     return lab.analyse("probe", run, *arguments) | {"top": top}

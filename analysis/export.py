@@ -22,7 +22,7 @@ class Options(Subject):
     """The file to write. Default: RUN/codes.csv."""
 
 
-def table(run: str | Path, shards: str | Path | None = None) -> "pd.DataFrame":
+def table(run: str | Path, shards: str | Path | None = None) -> pd.DataFrame:
     """A row per unseen frame. The columns' prefixes keep a name from being read as a formula."""
     import numpy as np
     import pandas as pd

@@ -38,7 +38,7 @@ class Sampled(Subject):
     def arguments(self) -> list[Path | str]:
         return [*super().arguments, *(["--heading", *self.heading] if self.heading else [])]
 
-    def study(self, run: Path | None = None) -> "Study":
+    def study(self, run: Path | None = None) -> Study:
         """Of the run that was named, or of another on the same terms."""
         require(
             len(self.heading) % 2 == 0,

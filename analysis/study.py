@@ -186,7 +186,8 @@ class Study:
 
     @cached_property
     def scored_pairs(self) -> np.ndarray:
-        return self.episodes.pairs[~self.episodes.pick[self.episodes.pairs[:, 0]]]
+        firsts = self.episodes.pairs[:, 0]
+        return self.episodes.pairs[~self.episodes.pick[firsts]]
 
     @cached_property
     def gates(self) -> Gates:

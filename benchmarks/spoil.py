@@ -30,7 +30,7 @@ def spoil(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     noise = rng.normal(0, NOISE, (64, *frames.shape[1:])).astype(np.int16)
     with av.open(file := io.BytesIO(), "w", "mp4") as video:
         stream = video.add_stream("libx264", 15, {"crf": str(QUALITY), "preset": "veryfast"})
-        stream.width, stream.height, stream.thread_count = 160, 210, 1
+        stream.cctx.width, stream.cctx.height, stream.cctx.thread_count = 160, 210, 1
         for frame in frames:
             frame = cv2.GaussianBlur(cv2.warpPerspective(frame, warp, (160, 210)), (0, 0), BLUR)
             frame = frame + np.roll(noise[rng.integers(len(noise))], rng.integers(210), axis=0)

@@ -68,7 +68,7 @@ def draw(centres: np.ndarray) -> np.ndarray:
     return np.rint(np.tensordot(cover, COLOURS[: len(centres)], (0, 0))).astype(np.uint8)
 
 
-def shard(options: Options, number: int) -> "list[Episode]":
+def shard(options: Options, number: int) -> list[Episode]:
     from collect.shards import Episode
 
     rng = np.random.default_rng([options.seed, number])

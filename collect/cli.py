@@ -8,7 +8,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import MISSING, fields
 from difflib import get_close_matches
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import tyro
 from rich.text import Text
@@ -16,14 +16,12 @@ from rich.text import Text
 from collect.console import stderr
 from collect.errors import UserError, not_installed
 
-Options = TypeVar("Options")
-
 STYLE = (tyro.conf.PositionalMetavarFromFieldName, tyro.conf.DisallowNone)
 # In tyro's help: an option, and the words that stand for its values, such as INT or {a,b}.
 OPTION = re.compile(r"^\W*?(--[\w.-]+)((?: (?:[A-Z]{3,}\b|[\[{.])\S*)*)", re.MULTILINE)
 
 
-def run(options: type[Options], main: Callable[[Options], None]) -> None:
+def run[Options](options: type[Options], main: Callable[[Options], None]) -> None:
     """Read the dataclass `options` from the command line and give it to `main`."""
     try:
         main(_parse(options))
@@ -36,7 +34,7 @@ def run(options: type[Options], main: Callable[[Options], None]) -> None:
         sys.exit(130)
 
 
-def _parse(options: type[Options]) -> Options:
+def _parse[Options](options: type[Options]) -> Options:
     module = sys.modules["__main__"].__spec__
     name = f"python -m {module.name.removesuffix('.__main__')}" if module else None
     parse: Any = partial(tyro.cli, options, prog=name, config=STYLE)

@@ -14,20 +14,18 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from collect.console import stderr
 from collect.errors import UserError, extra
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Results = Generator[Result, None, None]
+type Results[Result] = Generator[Result]
 
 CONNECT_SECONDS = 10
 DIED = "a worker died, perhaps out of memory; run the command again to finish the rest."
 
 
-def results(
+def results[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], workers: int, scheduler: str | None
 ) -> Results[Result]:
     """`task(item)` for all items, as they finish. Closing the generator stops the work.
@@ -43,11 +41,13 @@ def results(
     return (task(item) for item in items)
 
 
-def _numbered(task: Callable[[Item], Result], items: Sequence[Item], number: int) -> Result:
+def _numbered[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item], number: int
+) -> Result:
     return task(items[number])
 
 
-def _in_processes(
+def _in_processes[Result](
     task: Callable[[int], Result], numbers: Sequence[int], count: int
 ) -> Results[Result]:
     """Each worker has its own pipe, which closes when it dies."""
@@ -105,7 +105,7 @@ def _work(pipe: Connection) -> None:
             pipe.send(_attempt(task, pipe.recv()))
 
 
-def _attempt(task: Callable[[int], Result], number: int) -> Result | Exception:
+def _attempt[Result](task: Callable[[int], Result], number: int) -> Result | Exception:
     try:
         return task(number)
     except OSError as error:  # not to be taken for a broken pipe
@@ -122,7 +122,7 @@ def _die_with_parent() -> None:
     os._exit(1)
 
 
-def _on_cluster(
+def _on_cluster[Result](
     task: Callable[[int], Result], numbers: Sequence[int], address: str
 ) -> Results[Result]:
     with extra("cluster"):

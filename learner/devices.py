@@ -43,11 +43,10 @@ def has_bfloat16(device: torch.device) -> bool:
     # Convolutions get it from oneDNN, which ONEDNN_MAX_CPU_ISA holds to older instructions.
     if not torch.backends.mkldnn.is_available() or "ONEDNN_MAX_CPU_ISA" in os.environ:
         return False
-    can_tell = hasattr(torch.cpu, "get_capabilities")  # an older torch keeps to float32
-    return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor, None, None]:
+def feed(batches: Iterator[np.ndarray], device: torch.device) -> Generator[Tensor]:
     """The batches on the device. Each is made while the one before is trained on."""
 
     def fetch() -> Tensor:

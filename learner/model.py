@@ -97,7 +97,7 @@ class Model:
         codes = (self._tensor(self._checked(each)) for each in (before, after))
         return (self.module.network.change(*codes) > WOBBLE).cpu().numpy()
 
-    def untrained(self, seed: int = 0) -> "Model":
+    def untrained(self, seed: int = 0) -> Model:
         """The same architecture with random weights: the control for any claim about this one."""
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)

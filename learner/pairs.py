@@ -44,7 +44,7 @@ class Pairs:
         self.game: str | None = shards[0].attrs.get("game")
         self.grey = len(shards[0].frame_shape) == 2 and not shards[0].has_palette
 
-    def held_out_pairs(self) -> "Pairs":
+    def held_out_pairs(self) -> Pairs:
         """The pairs of the other episodes."""
         trained = {episode for shard in self.shards for episode in shard.episodes} - self.held_out
         return Pairs(self._all_shards, trained, seed=0)
@@ -92,7 +92,7 @@ class Pairs:
 
     def batches(
         self, batch: int, size: Size, first_step: int = 0, rank: int = 0, ranks: int = 1
-    ) -> Generator[NDArray, None, None]:
+    ) -> Generator[NDArray]:
         """For ever: `batch` previous frames, then their current frames, as RGB.
 
         A step's batch depends only on the seed, the step and the rank, so a run can resume.

@@ -38,7 +38,7 @@ class Settings:
     """Those that the user brought: see `learner.modules`."""
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Settings":
+    def from_record(cls, record: dict[str, Any]) -> Settings:
         """As a run stores them. Format 1 had no ends of gamma, and the paper's were implied."""
         implied = PAPER_GAMMA if record.get("gamma_slope") is not None else {}
         return cls(**implied | record)

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import joblib
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_THREADS = 8  # side by side; each holds a batch in memory, and all share Python's lock
 
@@ -27,7 +23,7 @@ def limit_threads() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
-def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def thread_map[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`work` for each item, an item to a core. Small operations gain little from sharing cores."""
     cores = torch.get_num_threads()
     if min(cores, len(items)) <= 1:

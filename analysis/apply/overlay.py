@@ -51,13 +51,13 @@ def write_overlay(
     ):
         stream = film.add_stream("libx264", options={"preset": "veryfast", "crf": "23"})
         stream.metadata["handler_name"] = MARK  # the one name that lies at the file's start
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", BT601
-        stream.codec_context.time_base, tick = Fraction(1, TICKS), -1
+        stream.cctx.pix_fmt, stream.cctx.colorspace = "yuv420p", BT601
+        stream.cctx.time_base, tick = Fraction(1, TICKS), -1
         for picture in clip.pictures():
             whole = view_of(picture.shape, crop, None, clip.frame_name(picture.number))
             if tick < 0:
                 sheet = Sheet(whole.size, columns, summary)
-                stream.height, stream.width = sheet.blank.shape[:2]
+                stream.cctx.height, stream.cctx.width = sheet.blank.shape[:2]
             scale = sheet.size[1] / whole.crop[2], sheet.size[0] / whole.crop[3]
             view = View(whole.crop, scale)
             window = _window(rows, picture.number, len(columns.names))
@@ -146,7 +146,7 @@ def _write(picture: NDArray, text: str, corner: tuple[int, int], colour: Colour)
 
 def _lines(picture: NDArray, points: NDArray, colour: Colour) -> None:
     """Through the points, with gaps where they are NaN."""
-    known = np.flatnonzero(np.isfinite(points[:, 0] + points[:, 1]))
+    known = np.flatnonzero(np.isfinite(points).all(axis=1))
     fine = (points[known] * 2**SHIFT).round().astype(np.int32)
     if len(known):
         pieces = np.split(fine, np.flatnonzero(np.diff(known) > 1) + 1)

@@ -44,7 +44,7 @@ class Task:
     """Labels of too little entropy."""
 
     @classmethod
-    def of(cls, episodes: Episodes) -> "Task":
+    def of(cls, episodes: Episodes) -> Task:
         game, folder = episodes.attrs.get("game", ""), episodes.shards[0].path.parent
         require(
             game in atariari.GAMES and episodes.ram.size,
@@ -67,7 +67,8 @@ class Task:
         picture = np.concatenate([shard.checksums[own] for shard, own in rows])
         test = tested[~np.isin(picture[tested], picture[np.r_[train, validation]])]
         duplicates = len(tested) - len(test)
-        test = test[np.bincount(life[test])[life[test]] > 1]
+        lives = life[test]
+        test = test[np.bincount(lives)[lives] > 1]
         require(len(test), f"every test frame of {folder} also occurs in training; {mend}")
 
         every, ram = atariari.variables(game), episodes.ram[np.isin(life, lives)]

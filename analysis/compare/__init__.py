@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 
 def table(
-    studies: "Iterable[Study]",
+    studies: Iterable[Study],
     factors: Sequence[str] = (),
     published: bool = False,
     plot: str | Path | None = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """A row of scores for each study, indexed by its group, with the best group first.
 
     Runs whose settings differ only in the seed form a group, and so do other models of one name.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 PATHS = ["shards", "out", "score_on", "plot"]
 
 
-def sweep(shards: Path | str, *, workers: int | None = 1, **options: Any) -> "pd.DataFrame":
+def sweep(shards: Path | str, *, workers: int | None = 1, **options: Any) -> pd.DataFrame:
     """Do as `python -m analysis.experiment` does, and return a row for each run.
 
     `options` are the command's. Each of learner.train's takes a value or a list of them, as in

@@ -95,7 +95,7 @@ class Probed:
         opened = self._batched("gates", self._opened, previous, current)
         return np.where(opened, after, before), opened, after
 
-    def untrained(self) -> "Probed | None":
+    def untrained(self) -> Probed | None:
         """The same model with random weights, if it can make one."""
         if not self._has("untrained"):
             return None

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def write(
-    study: "Study", path: str | Path, control: "Study | None" = None, option: str = "path"
+    study: Study, path: str | Path, control: Study | None = None, option: str = "path"
 ) -> Path:
     """Write the report, with the `control` beside the model. Messages call the path `option`."""
     from analysis.report.page import render

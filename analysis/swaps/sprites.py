@@ -54,14 +54,16 @@ class SpriteReader(Reader):
         self.is_own = _own_colours(_around(colours, places), _around(moving, places), colours[::8])
         own = self.is_own[colours]
         self.scenery = own.mean(0) > 0.98  # such as walls of the object's colour
-        bodies = list(map(_nearest_blob, own & ~self.scenery, places))
+        bodies = list(map(_nearest_blob, own & ~self.scenery, places, strict=True))
         extents = np.array([np.ptp(body, axis=0) + 1 for body in bodies])
         self.largest = GROWTH * np.quantile(extents, 0.7, axis=0) + 2
         self.least_area = 0.4 * np.quantile([len(body) for body in bodies], 0.1)
         offsets = np.array([body.mean(0) for body in bodies]) - places
         self.offset = np.median(offsets, axis=0)  # of the blob's centre from the label
 
-        whole = zip(map(_nearest_blob, moving, places), places + self.offset, strict=True)
+        whole = zip(
+            map(_nearest_blob, moving, places, strict=True), places + self.offset, strict=True
+        )
         self.radius = GROWTH * np.median([np.hypot(*(body - at).T).max() for body, at in whole])
         known = self.to_pixels(values)
         low, high = np.nanmin(known, 0), np.nanmax(known, 0)
@@ -132,7 +134,7 @@ def _units(moving: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
         centres[row] = found[1 + boxes[1:, 4].argmax()] if count > 1 else 0
     if not varies(values).all():
         return PIXELS
-    scale, shift = np.transpose([*map(stats.siegelslopes, centres.T, values.T)])
+    scale, shift = np.transpose([*map(stats.siegelslopes, centres.T, values.T, strict=True)])
     return np.where(scale == 0, 1, scale), shift
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 import h5py
 import numpy as np
@@ -28,8 +28,9 @@ class Npy:
 
     chunks = None
 
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self.stream, version = stream, npy.read_magic(stream)
+    def __init__(self, stream: IO[bytes], size: int, unchecked: bool = False) -> None:
+        """A seek in a zip's uncompressed member skips its checksum, which leaves it `unchecked`."""
+        self.stream, self.unchecked, version = stream, unchecked, npy.read_magic(stream)
         header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         self.shape, self.fortran, self.dtype = header(stream)
         self.start = stream.tell()
@@ -39,6 +40,8 @@ class Npy:
 
     def __getitem__(self, index: Index) -> np.ndarray:
         """Slices with no step. Those of the first two axes, taken in order, are read directly."""
+        while self.unchecked:
+            self.unchecked = bool(self.stream.read(2**24))
         spans = [range(size)[part] for size, part in zip(self.shape, index, strict=False)]
         spans += [range(size) for size in self.shape[len(spans) :]]
         shape = tuple(map(len, spans))
@@ -66,7 +69,7 @@ class Npy:
             return flat.reshape(self.shape, order="F" if self.fortran else "C")
 
 
-Array: TypeAlias = Npy | h5py.Dataset
+type Array = Npy | h5py.Dataset
 
 
 @contextmanager
@@ -91,7 +94,9 @@ def _arrays(path: Path, stream: IO[bytes], stack: ExitStack) -> dict[str, Array]
     if start.startswith(b"PK"):
         archive = stack.enter_context(zipfile.ZipFile(stream))
         return {
-            member.filename.removesuffix(".npy"): Npy(archive.open(member), member.file_size)
+            member.filename.removesuffix(".npy"): Npy(
+                archive.open(member), member.file_size, member.compress_type == zipfile.ZIP_STORED
+            )
             for member in archive.infolist()
             if member.filename.endswith(".npy")
         }

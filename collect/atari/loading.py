@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
+from collect.atari import old_checkpoints
 from collect.atari.agents import Agent, Weights
 from collect.atari.emulator import Emulator
 from collect.atari.policy import Policy
@@ -31,7 +32,7 @@ def load(name: str, emulator: Emulator) -> Agent:
     path = _locate(name)
     try:
         weights = _safetensors(path, emulator) if path.suffix == ".safetensors" else _zip(path)
-    except (UserError, PermissionError):
+    except UserError, PermissionError:
         raise
     except Exception as error:
         raise UserError(
@@ -110,11 +111,7 @@ def _zip(path: Path) -> Weights:
         options = json.loads(archive.read("data")).get("policy_kwargs", {})
         policy = archive.read("policy.pth")
 
-    import torch
-
-    state = torch.load(io.BytesIO(policy), map_location="cpu", weights_only=True)
-    _check_size(path, sum(tensor.nbytes for tensor in state.values()))
-    weights = _q_network(path, {name: tensor.float().numpy() for name, tensor in state.items()})
+    weights = _q_network(path, _tensors(path, policy))
     require(
         options.get("activation_fn", ".ReLU'>").endswith(".ReLU'>")
         and options.get("normalize_images", True)
@@ -123,6 +120,19 @@ def _zip(path: Path) -> Weights:
         "use an agent trained with the default ones.",
     )
     return weights
+
+
+def _tensors(path: Path, policy: bytes) -> Weights:
+    if not policy.startswith(b"PK"):
+        arrays = old_checkpoints.read_tensors(policy)
+        _check_size(path, sum(array.nbytes for array in arrays.values()))
+        return arrays
+
+    import torch
+
+    state = torch.load(io.BytesIO(policy), map_location="cpu", weights_only=True)
+    _check_size(path, sum(tensor.nbytes for tensor in state.values()))
+    return {name: tensor.float().numpy() for name, tensor in state.items()}
 
 
 def _q_network(path: Path, state: Weights) -> Weights:

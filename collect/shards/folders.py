@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from collect.console import progress
 from collect.errors import UserError, require
 from collect.shards.hdf5 import kept_open
 from collect.shards.reading import Shard
 from collect.workers import results
-
-Result = TypeVar("Result")
 
 # With fewer shards than these, a worker takes longer to start than it saves.
 OPENED_BY_A_WORKER = 1000
@@ -75,7 +72,7 @@ def faults(paths: list[Path], workers: int) -> dict[Path, UserError]:
     return {path: error for path, error in found if isinstance(error, UserError)}
 
 
-def check_each(
+def check_each[Result](
     check: Callable[[Path], Result], paths: list[Path], workers: int
 ) -> dict[Path, Result | UserError]:
     """What `check` returns for each shard, or the fault that it raises. `check` must pickle."""
@@ -93,7 +90,9 @@ def _verify(path: Path) -> None:
     Shard(path).verify()
 
 
-def _attempt(check: Callable[[Path], Result], path: Path) -> tuple[Path, Result | UserError]:
+def _attempt[Result](
+    check: Callable[[Path], Result], path: Path
+) -> tuple[Path, Result | UserError]:
     try:
         with kept_open():
             return path, check(path)
@@ -101,7 +100,7 @@ def _attempt(check: Callable[[Path], Result], path: Path) -> tuple[Path, Result 
         return path, error
 
 
-def _spread(
+def _spread[Result](
     work: Callable[[Path], Result], paths: list[Path], workers: int, share: int
 ) -> Iterator[Result]:
     """`work` for each path, in any order, with a further process for each `share` of them."""
@@ -112,5 +111,7 @@ def _spread(
             yield from lot
 
 
-def _lot(work: Callable[[Path], Result], lots: list[list[Path]], number: int) -> list[Result]:
+def _lot[Result](
+    work: Callable[[Path], Result], lots: list[list[Path]], number: int
+) -> list[Result]:
     return [work(path) for path in lots[number]]

@@ -136,7 +136,7 @@ class Shard:
                 sums[row] = isal_zlib.crc32(lines, sums[row])
         return np.array(sums, np.uint32)
 
-    def without(self, rows: np.ndarray) -> "Shard":
+    def without(self, rows: np.ndarray) -> Shard:
         """This shard, with the rows of the mask `rows` in no episode and in no pair."""
         part = copy.copy(self)
         part._left_out = rows if self._left_out is None else rows | self._left_out

@@ -37,7 +37,7 @@ class Options:
     """The number that the labels give to a clip's first frame, where the file does not show it."""
 
 
-def _sources(options: Options) -> "list[Source]":
+def _sources(options: Options) -> list[Source]:
     from collect.video.frames import open_clip
     from collect.video.stretches import MIN_FRAMES, Source
 

@@ -57,8 +57,8 @@ class Video(Clip):
 
     def pictures(self, wanted: Container[int] | None = None) -> Iterator[Picture]:
         with self._open() as (container, stream):
-            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            stream.thread_type = "AUTO"
+            stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
+            stream.cctx.thread_type = "AUTO"
             converter, clock = VideoReformatter(), _Clock(container, stream)
             pixel_width = float(stream.sample_aspect_ratio or 1)
             number = -1
@@ -83,11 +83,11 @@ class Video(Clip):
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
             # An absolute path, so that a name with a colon is not taken for an address.
-            with av.open(str(self.path.absolute()), metadata_errors="ignore") as container:
+            with av.open(str(self.path.absolute())) as container:
                 require(container.streams.video, f"{self.path} has no pictures; give a video.")
                 stream = container.streams.video[0]
                 require(
-                    stream.codec_context,
+                    stream.cctx,
                     f"{self.path} is in a codec that FFmpeg cannot decode; export it as H.264.",
                 )
                 yield container, stream
@@ -147,7 +147,7 @@ def _turn(frame: av.VideoFrame) -> np.ndarray:
     """Phones store the picture as the sensor lay, and a matrix that turns or mirrors it."""
     shown = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(bytes(shown), np.int32).reshape(3, 3)[:2, :2] if shown else np.eye(2)
-    sideways = abs(matrix[0, 1]) > abs(matrix[0, 0])
+    sideways = np.abs(matrix[0]).argmax() == 1
     return np.sign(matrix) * (1 - np.eye(2) if sideways else np.eye(2))
 
 

@@ -33,7 +33,7 @@ class Source:
     labels: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, clip: Clip, crop: Crop | None, size: int) -> "Source":
+    def of(cls, clip: Clip, crop: Crop | None, size: int) -> Source:
         times, shapes = clip.survey()
         views: list[View] = []
         for shape, same in groupby(shapes):

@@ -98,7 +98,7 @@ class ConvNetwork(DenseNetwork):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.kaiming_normal_(layer.weight)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def initialise(cls, pairs: Pairs, settings: Settings) -> Self:
@@ -161,7 +161,7 @@ class PaperNetwork(DenseNetwork):
         self.decoder = nn.Sequential(
             nn.Linear(units, math.prod(seed)), nn.Unflatten(1, seed), *up, crop
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def initialise(cls, pairs: Pairs, settings: Settings) -> Self:

@@ -32,7 +32,7 @@ class Checkpoint:
         tensors.save(path, state, notes)
 
     @classmethod
-    def load(cls, path: Path, settings: Settings, modules: Modules) -> "Checkpoint":
+    def load(cls, path: Path, settings: Settings, modules: Modules) -> Checkpoint:
         state, notes = tensors.load(path)
         moments: dict[int, dict[str, Any]] = {}
         for key in [key for key in state if key.startswith("optimiser.")]:

@@ -78,7 +78,7 @@ class Run:
         """The time that training took. `learner.load` fills it in."""
 
     @classmethod
-    def create(cls, path: Path, settings: Settings, shards: Sequence[Shard]) -> "Run":
+    def create(cls, path: Path, settings: Settings, shards: Sequence[Shard]) -> Run:
         folder, held_out = shards[0].path.parent.resolve(), hold_out(shards)
         trained: dict[str, list[int]] = {shard.digest: [] for shard in shards}
         for shard in shards:

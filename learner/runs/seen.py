@@ -103,7 +103,7 @@ class Seen:
     """Of the trained frames. Empty if frames recur by themselves."""
 
     @classmethod
-    def of(cls, shards: Sequence[Shard], held_out: Collection[int]) -> "Seen":
+    def of(cls, shards: Sequence[Shard], held_out: Collection[int]) -> Seen:
         clips: dict[str, list[tuple[int, int]]] = defaultdict(list)
         trained: list[Identity] = []
         held: list[Identity] = []
@@ -156,7 +156,7 @@ class Seen:
         }
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Seen":
+    def from_json(cls, record: dict[str, Any]) -> Seen:
         arrays: dict[str, Any] = {
             n: np.frombuffer(base64.b64decode(record[n]), kind) for n, kind in _ARRAYS.items()
         }

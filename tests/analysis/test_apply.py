@@ -44,7 +44,7 @@ def pictures():
 def write_video(path, frames):
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", RATE, options={"preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         file.mux(stream.encode())

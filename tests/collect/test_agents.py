@@ -126,10 +126,12 @@ def test_old_zips_load_and_no_code_in_a_zip_runs(cnn, tmp_path):
     legacy = saved(cnn[0].policy.state_dict(), _use_new_zipfile_serialization=False)
     old = repack(cnn[1], tmp_path / "old.zip", data=json.dumps(data), policy=legacy)
     assert load(old).hash == load(cnn[1]).hash
-    with pytest.raises(UserError, match="holds more than tensors"):
-        load(
-            repack(cnn[1], tmp_path / "code.zip", policy=saved({"q_net.q_net.0.weight": Marker()}))
-        )
+    for is_new in [True, False]:
+        code = saved({"q_net.q_net.0.weight": Marker()}, _use_new_zipfile_serialization=is_new)
+        with pytest.raises(UserError, match="holds more than tensors"):
+            load(repack(cnn[1], tmp_path / "code.zip", policy=code))
+    with pytest.raises(UserError, match="is broken"):
+        load(repack(cnn[1], tmp_path / "short.zip", policy=legacy[:-4]))
     assert not (tmp_path / "ran").exists()
 
 

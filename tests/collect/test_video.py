@@ -30,8 +30,8 @@ def encode(
 ):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 30, pix_fmt=pix_fmt)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_width)
+        stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+        stream.cctx.sample_aspect_ratio = Fraction(pixel_width)
         stream.set_display_rotation(*rotation)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
@@ -58,6 +58,16 @@ def frames(shard):
 
 def first_frame(path):
     return next(read_frames(path)).pixels
+
+
+def test_a_title_that_is_not_utf_8_is_no_obstacle(tmp_path):
+    path = tmp_path / "clip.mkv"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("ffv1", 30, pix_fmt="bgr0", height=21, width=33)
+        container.metadata["title"] = stream.metadata["title"] = "summer"
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(RGB)), *stream.encode()])
+    path.write_bytes(path.read_bytes().replace(b"summer", "été 99".encode("latin-1")))
+    assert np.array_equal(first_frame(path), RGB)
 
 
 @pytest.fixture(scope="module")
@@ -289,7 +299,7 @@ def test_colours_are_those_that_a_player_shows(tmp_path, size, matrix, tag):
     coded = green.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range="MPEG")
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         stream = container.add_stream("libx264", 30, width=size[0], height=size[1])
-        coded.colorspace = stream.codec_context.colorspace = tag
+        coded.colorspace = stream.cctx.colorspace = tag
         container.mux([*stream.encode(coded), *stream.encode()])
     assert first_frame(tmp_path / "a.mp4")[9, 9] == pytest.approx([40, 200, 60], abs=3)
 

@@ -83,12 +83,10 @@ def test_a_processor_trains_in_bfloat16_only_if_it_is_known_to_have_it(monkeypat
     processor, found = torch.device("cpu"), {"avx2": True}
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: found, raising=False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: found)
     assert not devices.has_bfloat16(processor)
     found["avx512_bf16"] = True
     assert devices.has_bfloat16(processor)
     with monkeypatch.context() as held:
         held.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
         assert not devices.has_bfloat16(processor)
-    monkeypatch.delattr(torch.cpu, "get_capabilities")
-    assert not devices.has_bfloat16(processor)

@@ -156,11 +156,10 @@ def _blob(moments: dict[str, float], peak: float, corner: complex, weights: NDAr
 
 def _drop_faint_pieces(weights: NDArray, strength: NDArray, least: float) -> None:
     """Keep only the pieces of a core that reach the `least` strength somewhere."""
-    count, piece = cv2.connectedComponents(weights, connectivity=4)
+    count, labels = cv2.connectedComponents(weights, connectivity=4)
     if count > 2:
-        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[
-            np.asarray(piece, np.int32)
-        ]
+        piece = np.asarray(labels, np.int32)
+        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[piece]
 
 
 def _greatest(pictures: Sequence[NDArray]) -> NDArray:

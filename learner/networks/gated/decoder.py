@@ -210,7 +210,7 @@ class Dense(nn.Module):
         self.register_buffer("strength", torch.zeros(0))
 
     @classmethod
-    def fitted(cls, residual: Residual, variables: int, context: int) -> "Dense":
+    def fitted(cls, residual: Residual, variables: int, context: int) -> Dense:
         mean = residual.mean(dim=0)
         axes, strength = principal_axes((residual - mean).flatten(1), BASIS, weakest=1e-3)
         dense = cls(variables, context, len(strength))

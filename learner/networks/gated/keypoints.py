@@ -33,7 +33,7 @@ class Cells(NamedTuple):
     surprise: Float[Tensor, "frames cells"]
     contrast: Float[Tensor, "frames cells"]
 
-    def rows(self, rows: Tensor, device: torch.device | None = None) -> "Cells":
+    def rows(self, rows: Tensor, device: torch.device | None = None) -> Cells:
         return Cells(*(each[rows].to(device) for each in self))
 
 

@@ -4,13 +4,10 @@ Size is 1 for the sprite's usual area and 0 while it is absent. Four more units 
 extends from there: to the left, upwards, to the right and downwards.
 """
 
-from typing import TypeVar
-
 from jaxtyping import Float
 from numpy.typing import NDArray
 from torch import Tensor
 
-Pixels = TypeVar("Pixels", NDArray, Tensor)
 SpriteCode = Float[Tensor, "batch sprites 3"]
 Extents = Float[Tensor, "batch sprites 4"]
 
@@ -18,7 +15,7 @@ SIDES = ("left", "up", "right", "down")
 COLOURS = 2**15  # at five bits a channel
 
 
-def colour_number(pixels: Pixels) -> Pixels:
+def colour_number[Pixels: (NDArray, Tensor)](pixels: Pixels) -> Pixels:
     """Of an array or a tensor of bytes (..., 3): a number below `COLOURS`."""
     coarse = (pixels >> 3).int() if isinstance(pixels, Tensor) else (pixels >> 3).astype("u2")
     return coarse[..., 0] << 10 | coarse[..., 1] << 5 | coarse[..., 2]

@@ -43,7 +43,8 @@ def _box(blob: Blob) -> tuple[slice, slice]:
 
 
 def _log_ratio(a: NDArray, b: NDArray) -> NDArray:
-    return np.log(a["area"][:, None] / b["area"])
+    ratios = np.divide.outer(a["area"], b["area"])
+    return np.log(ratios)
 
 
 def _same_colour(a: NDArray, b: NDArray, limits: Thresholds) -> NDArray:
@@ -102,7 +103,7 @@ class Census:
     fixtures: NDArray
 
     @classmethod
-    def of(cls, sample: Sample, foreground: Foreground) -> "Census":
+    def of(cls, sample: Sample, foreground: Foreground) -> Census:
         limits, frames = foreground.limits, foreground.light.undo(sample.frames)[0]
         seen = [
             _sightings(number, frame, foreground.blobs(frame, limits.least_area))
@@ -190,11 +191,11 @@ class Census:
             alone = ~(near & (_log_ratio(seen, seen) < 0)).any(axis=1)
             counted.append(np.sort(seen[major | alone], order="area")[::-1])
             majors.append(major.sum())
-        count = max(
+        needed = max(
             np.quantile(majors, 1 - limits.major_share, method="lower"),
             np.quantile([*map(len, counted)], 1 - limits.minor_share, method="lower"),
         )
-        if not (count := min(int(count), limits.most_things)):
+        if not (count := min(int(needed), limits.most_things)):
             return None
 
         table = _sorted_by_thing(np.stack([each[:count] for each in counted if len(each) >= count]))

@@ -186,8 +186,7 @@ class Study:
 
     @cached_property
     def scored_pairs(self) -> np.ndarray:
-        firsts = self.episodes.pairs[:, 0]
-        return self.episodes.pairs[~self.episodes.pick[firsts]]
+        return self.episodes.pairs[~self.episodes.pick[self.episodes.pairs[:, 0]]]
 
     @cached_property
     def gates(self) -> Gates:

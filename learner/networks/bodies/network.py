@@ -209,8 +209,7 @@ class BodyNetwork(Network):
         order = linking.identities(poses, linked, likeness * present, first and first[1], things)
 
         chosen = np.arange(len(poses))[:, None], order
-        axis = poses["axis"]
-        angle = np.angle(np.where(heads, axis, -axis))[chosen]
+        angle = np.angle(np.where(heads, poses["axis"], -poses["axis"]))[chosen]
         centre, size = poses["centre"][chosen], poses["area"][chosen] / look.unit_area
         usual = (
             look.templates.reshape(len(things.area), -1)
@@ -257,8 +256,7 @@ class BodyNetwork(Network):
         if not self.look_alikes:
             return current
         (before, _), (after, others) = self._by_thing(previous), self._by_thing(current)
-        was, now = before[:, :, None, :2], after[:, None, :, :2]
-        apart = np.square(was - now).sum(axis=3)
+        apart = np.square(before[:, :, None, :2] - after[:, None, :, :2]).sum(axis=3)
         for units, cost in zip(after, np.where(self._alike, apart, np.inf), strict=True):
             units[:] = units[linear_sum_assignment(cost)[1]]
         return torch.from_numpy(np.c_[after[:, self.kept], others]).to(current)

@@ -48,7 +48,7 @@ class Sample:
         runs: list[int] = []
         for shard, episode in (episodes[index] for index in random.permutation(len(episodes))):
             own = shard.array("pairs")
-            own = own.compress(shard.array("episode").take(own[:, 0]) == episode, axis=0)
+            own = own[shard.array("episode")[own[:, 0]] == episode]
             chains = np.split(own, np.flatnonzero(own[1:, 0] != own[:-1, 1]) + 1)
             left = longest
             for chain in (chains[index] for index in random.permutation(len(chains))):

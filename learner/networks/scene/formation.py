@@ -22,7 +22,7 @@ def pixels_of(colour: NDArray, frames: NDArray, tolerance: int) -> NDArray:
     """(frames, H, W) bytes: 1 where a pixel has the colour."""
     low, high = (colour + float(sign * tolerance) for sign in (-1, 1))
     found = cv2.inRange(frames.reshape(-1, *frames.shape[2:]), low, high)
-    return (np.asarray(found, np.uint8) & 1).reshape(frames.shape[:3])
+    return np.bitwise_and(found, 1).reshape(frames.shape[:3])
 
 
 class Formation(nn.Module):

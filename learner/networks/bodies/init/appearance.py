@@ -74,8 +74,7 @@ def learn_identities(
     Things that are seen together are different, and each stays itself until it touches another.
     """
     limits, count = things.limits, poses.shape[1]
-    clean = (poses["area"] > 0) & ~poses["touching"]
-    order: NDArray = np.tile(np.arange(count), (len(poses), 1))
+    clean, order = (poses["area"] > 0) & ~poses["touching"], np.indices(poses.shape)[1]
     if count == 1 or not clean.any():
         return pictures[0, :0], np.zeros(0), np.zeros((count, 0)), order
     flat = pictures.reshape(*poses.shape, -1)

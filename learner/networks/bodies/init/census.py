@@ -43,8 +43,7 @@ def _box(blob: Blob) -> tuple[slice, slice]:
 
 
 def _log_ratio(a: NDArray, b: NDArray) -> NDArray:
-    ratios = np.divide.outer(a["area"], b["area"])
-    return np.log(ratios)
+    return np.log(a["area"][:, None] / b["area"])
 
 
 def _same_colour(a: NDArray, b: NDArray, limits: Thresholds) -> NDArray:

@@ -49,7 +49,7 @@ def find_layers(frames: NDArray, foreground: NDArray, limits: Thresholds) -> NDA
         labels, boxes = label_layers(mask.view(np.uint8))
         blob, colour = labels[mask].astype(int), colour_number(frame[mask])
         both, counts = np.unique(blob * COLOURS + colour, return_counts=True)
-        blob, colour, sizes = *np.divmod(both, COLOURS), np.bincount(blob)
+        (blob, colour), sizes = np.divmod(both, COLOURS), np.bincount(blob)
         small = boxes[blob, 2:].max(axis=1) <= limits.largest_blob
         np.add.at(blobs, colour, counts * small)
         np.add.at(pure, colour, counts * small * (counts == sizes[blob]))

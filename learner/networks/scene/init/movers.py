@@ -149,7 +149,8 @@ def _kinds(blobs: NDArray, moved: NDArray, limits: Thresholds) -> list[Sprite]:
 
 
 def _within(blobs: NDArray, lane: NDArray) -> NDArray:
-    (left, top), (right, bottom), (x, y) = *lane, blobs["xy"].T
+    (left, top), (right, bottom) = lane
+    x, y = blobs["xy"].T
     return (x >= left) & (x <= right) & (y >= top) & (y <= bottom)
 
 

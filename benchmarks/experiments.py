@@ -49,7 +49,7 @@ WORLDS = {
 # CartPole guided one threshold, and the others nothing.
 UNTRIED = {
     "MountainCar": World(["collect.gym", "MountainCar-v0"], 100, 20, seeds=1),
-    "CartPole": World(["collect.gym", "CartPole-v1"], 600, 150, seeds=1),
+    "CartPole": World(["collect.gym", "CartPole-v1"], 600, 150),
     "Freeway": World(["collect.atari", "freeway"], 12, 4, "player_y enemy_car_x_0", seeds=1),
     "Boxing": World(["collect.atari", "boxing"], 16, 4, "player_x player_y enemy_x enemy_y", 1),
 }

@@ -24,7 +24,7 @@ from collect.errors import UserError, require
 from collect.workers import results
 from learner import devices
 
-RUN_BYTES = 3_300_000_000  # the most that a gated run takes; if too many run, a worker is killed
+RUN_BYTES = 3_600_000_000  # the most that a gated run takes; if too many run, a worker is killed
 # A container's limit, under cgroup v2 and v1. psutil reports the host's memory.
 MEMORY_LIMITS = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
 # The threads of a Dask worker would share torch's random generator, and a seed would mean nothing.

@@ -126,7 +126,7 @@ def test_local_workers_and_a_cluster_give_the_same_scores_on_other_shards(toy, s
 
 
 @pytest.mark.parametrize(
-    "free, limit, runs", [(100, "max", 8), (10, "max", 3), (100, "7000000000", 2), (1, "max", 1)]
+    "free, limit, runs", [(100, "max", 8), (12, "max", 3), (100, "8000000000", 2), (1, "max", 1)]
 )
 def test_no_more_runs_start_than_the_memory_holds(monkeypatch, tmp_path, free, limit, runs):
     (tmp_path / "limit").write_text(f"{limit}\n")

@@ -59,8 +59,9 @@ class Responses(nn.Module):
             row = row + below[unit] if moves else row  # a switch has only one stretch
             low, high = (gain * F.embedding(row + up, self.values).mT for up in (0, 1))
             drawn[entries] = low.lerp(high, (place - below)[unit, None])
-        drawn = drawn.flatten(0, 1).T.contiguous().view(len(shares), len(self.pixel), channels)
-        pictures.flatten(1, 2).index_add_(1, self.pixel, drawn)
+        value = channels * self.pixel[:, None] + torch.arange(channels, device=place.device)
+        values, pictures = value.flatten().expand(len(shares), -1), pictures.contiguous()
+        pictures.flatten(1).scatter_add_(1, values, drawn.flatten(0, 1).T.contiguous())
         return pictures
 
     def fit(

@@ -67,8 +67,7 @@ class Task:
         picture = np.concatenate([shard.checksums[own] for shard, own in rows])
         test = tested[~np.isin(picture[tested], picture[np.r_[train, validation]])]
         duplicates = len(tested) - len(test)
-        lives = life[test]
-        test = test[np.bincount(lives)[lives] > 1]
+        test = test[np.bincount(life[test])[life[test]] > 1]
         require(len(test), f"every test frame of {folder} also occurs in training; {mend}")
 
         every, ram = atariari.variables(game), episodes.ram[np.isin(life, lives)]

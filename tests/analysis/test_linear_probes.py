@@ -70,6 +70,15 @@ def test_episodes_are_lives_and_short_ones_are_left_out(tmp_path):
         Task.of(stored(tmp_path, "breakout", noise(*ram.shape[:2]), ram))
 
 
+def test_a_labels_entropy_is_taken_over_all_the_lives(tmp_path):
+    ram = np.zeros((3, 70, 128), np.uint8)
+    ram[:, ::2, 72] = 1
+    ram[:2, :, 99] = [[1], [2]]  # varies over the lives, and not in the tested one
+    ram[2, ::2, 101] = 1  # varies in the tested life, and too little over them all
+    names = Task.of(stored(tmp_path, "breakout", noise(3, 70), ram)).names
+    assert set(names) == {"player_x", "ball_x"}
+
+
 @pytest.mark.parametrize("game", ["berzerk", "qbert", "riverraid", "pitfall"])
 def test_lives_end_where_the_emulator_says(game):
     player = Player(game, None)

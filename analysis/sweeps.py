@@ -68,7 +68,7 @@ def influence(study: Study, unit: int) -> np.ndarray:
     """(H, W), from 0 to 1: each pixel's largest change over the unit's range, in a few scenes."""
     scenes = np.random.default_rng(0).choice(len(study.codes), SCENES)
     values = distinct_levels(study, unit, 16)
-    swept = (sweep(study, scene, unit, values) for scene in scenes.tolist())
+    swept = (sweep(study, scene, unit, values) for scene in scenes)
     return np.max([pixels.difference(p.max(0), p.min(0)) for p in swept], axis=0) / 255
 
 

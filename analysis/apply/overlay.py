@@ -146,7 +146,7 @@ def _write(picture: NDArray, text: str, corner: tuple[int, int], colour: Colour)
 
 def _lines(picture: NDArray, points: NDArray, colour: Colour) -> None:
     """Through the points, with gaps where they are NaN."""
-    known = np.flatnonzero(np.isfinite(points).all(axis=1))
+    known = np.flatnonzero(np.isfinite(points[:, 0] + points[:, 1]))
     fine = (points[known] * 2**SHIFT).round().astype(np.int32)
     if len(known):
         pieces = np.split(fine, np.flatnonzero(np.diff(known) > 1) + 1)

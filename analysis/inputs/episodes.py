@@ -61,7 +61,7 @@ class Episodes:
         """Choose episodes and read their factors. Returns how many were chosen."""
         chosen: dict[Shard, list[int]] = defaultdict(list)
         total = 0.0
-        for number in np.random.default_rng(0).permutation(len(unseen)).tolist():
+        for number in np.random.default_rng(0).permutation(len(unseen)):
             shard, episode = unseen[number]
             if total < limit:
                 chosen[shard].append(episode)

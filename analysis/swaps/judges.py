@@ -31,7 +31,7 @@ class Judge:
         self.reader = reader
         #: The sampled frames that it reads correctly.
         self.right = rows[reader.agrees(readings, truth)]
-        legible = int(np.isfinite(readings).all(1).sum())
+        legible = np.isfinite(readings).all(1).sum()
         self.legible = float(legible / len(rows))
         self.ceiling = float(len(self.right) / max(legible, 1))
         self.reliable = self.ceiling >= RELIABLE and self.legible >= LEGIBLE

@@ -176,6 +176,6 @@ def _other_pixels(held: Trials) -> tuple[np.ndarray, np.ndarray]:
         rest = np.ones(change.shape, bool)
         for home in homes:
             rest[home] = False
-        shares[trial] = np.count_nonzero(rest & (change > pixels.VISIBLE)) / max(int(rest.sum()), 1)
+        shares[trial] = np.count_nonzero(rest & (change > pixels.VISIBLE)) / max(rest.sum(), 1)
         stark[trial] = np.count_nonzero(rest & (change > STARK))
     return shares, (shares > STILL) | (stark > STARK_PIXELS)

@@ -76,4 +76,4 @@ def _patches(shape: tuple[int, ...], side: int) -> tuple[np.ndarray, np.ndarray,
     rows, columns = np.indices(shape).reshape(2, -1) // side + 1  # with a border of patches
     across = columns.max() + 2
     steps = np.add.outer([-across, 0, across], [-1, 0, 1]).reshape(-1, 1)
-    return 256 * (rows * across + columns), 256 * steps, int(256 * (rows.max() + 2) * across)
+    return 256 * (rows * across + columns), 256 * steps, 256 * (rows.max() + 2) * across

@@ -147,7 +147,7 @@ def _turn(frame: av.VideoFrame) -> np.ndarray:
     """Phones store the picture as the sensor lay, and a matrix that turns or mirrors it."""
     shown = frame.side_data.get("DISPLAYMATRIX")
     matrix = np.frombuffer(bytes(shown), np.int32).reshape(3, 3)[:2, :2] if shown else np.eye(2)
-    sideways = np.abs(matrix[0]).argmax() == 1
+    sideways = abs(matrix[0, 1]) > abs(matrix[0, 0])
     return np.sign(matrix) * (1 - np.eye(2) if sideways else np.eye(2))
 
 

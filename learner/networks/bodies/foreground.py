@@ -156,10 +156,11 @@ def _blob(moments: dict[str, float], peak: float, corner: complex, weights: NDAr
 
 def _drop_faint_pieces(weights: NDArray, strength: NDArray, least: float) -> None:
     """Keep only the pieces of a core that reach the `least` strength somewhere."""
-    count, labels = cv2.connectedComponents(weights, connectivity=4)
+    count, piece = cv2.connectedComponents(weights, connectivity=4)
     if count > 2:
-        piece = np.asarray(labels, np.int32)
-        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[piece]
+        weights *= (np.bincount(piece[strength >= least], minlength=count) > 0)[
+            np.asarray(piece, np.int32)
+        ]
 
 
 def _greatest(pictures: Sequence[NDArray]) -> NDArray:

@@ -28,7 +28,7 @@ class Gating(Stage):
         assert isinstance(network, BodyNetwork)
         sample = Sample.of(self.job.pairs, network.thresholds)
         codes = network.encode(torch.from_numpy(sample.frames))
-        later = torch.from_numpy(np.flatnonzero(sample.follows))
+        later = np.flatnonzero(sample.follows)
         previous = codes[later - 1]
         # A soft gate mixes the two codes, so an angle must not jump by a turn between them.
         pairs = torch.stack([previous, previous + network.difference(previous, codes[later])])

@@ -190,11 +190,11 @@ class Census:
             alone = ~(near & (_log_ratio(seen, seen) < 0)).any(axis=1)
             counted.append(np.sort(seen[major | alone], order="area")[::-1])
             majors.append(major.sum())
-        needed = max(
+        count = max(
             np.quantile(majors, 1 - limits.major_share, method="lower"),
             np.quantile([*map(len, counted)], 1 - limits.minor_share, method="lower"),
         )
-        if not (count := min(int(needed), limits.most_things)):
+        if not (count := min(int(count), limits.most_things)):
             return None
 
         table = _sorted_by_thing(np.stack([each[:count] for each in counted if len(each) >= count]))

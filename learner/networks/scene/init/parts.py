@@ -61,9 +61,8 @@ def find_parts(
                 varies.flat[pixels] = False
                 if len(templates) > 1:
                     known = template_index >= 0
-                    shown = template_index[known]
-                    order = _slowest_order(shown, clips[still][known])
-                    worth = templates[shown[::8]].var(axis=0).sum()
+                    order = _slowest_order(template_index[known], clips[still][known])
+                    worth = templates[template_index[known][::8]].var(axis=0).sum()
                     parts.append(Part(pixels, templates[order], worth))
     parts = sorted(parts, key=lambda part: -part.worth)[: limits.most_parts]
     return sorted(parts, key=lambda part: part.pixels[0])
